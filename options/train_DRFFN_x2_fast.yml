@@ -59,6 +59,7 @@ train:
     type: WarmupDecayLR
     warmup: 0.05
     decay: 0.6
+  growth: 0.7  # begin with one DRFFM, and have them all from this share of the run on
   pixel_opt:
     type: L1Loss
     loss_weight: 1.0

@@ -129,8 +129,10 @@ def metrics(scale: int) -> str:
 
 def train_file(name: str, network: Network, scale: int, fast: bool) -> str:
     recipe, kind, arguments = FAST if fast else network.recipe, network.type, network.arguments
+    growth = ""
     if kind.startswith("DRFFN"):
         arguments = arguments | {"image_skip": fast}
+        growth = "  growth: 0.7  # begin with one DRFFM, and have them all from this share of the run on\n" * fast
     elif fast:
         kind += "_Skip"
     return f"""\
@@ -162,6 +164,7 @@ path:
 
 train:
 {recipe.schedule}
+{growth}\
   pixel_opt:
     type: L1Loss
     loss_weight: 1.0

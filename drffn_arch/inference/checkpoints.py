@@ -1,4 +1,4 @@
-"""Reading and writing checkpoints and training states. The format is described in docs/checkpoints.md."""
+"""Reading and writing checkpoints and training states. The format is described in docs/reliability.md."""
 
 import io
 import json

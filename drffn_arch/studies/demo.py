@@ -56,10 +56,8 @@ def run_demo(folder: Path, minutes: float) -> DemoResult:
     original = mod_crop(read_image(test.hr / f"{HELD_OUT}.png").pixels, SCALE)
     bicubic = enlarge(read_image(test.lr[SCALE] / f"{HELD_OUT}x{SCALE}.png").pixels, SCALE)
     restored = read_image(outputs[-1]).pixels
-    before, after = (psnr_y(image, original, border=SCALE) for image in (bicubic, restored))
-    panels = {f"Before: bicubic, {before:.2f} dB": bicubic, f"After: DRFFN, {after:.2f} dB": restored}
     picture = folder / "before_after.png"
-    write_image(picture, _side_by_side(panels | {"Original": original}))
+    before, after = draw_before_after(picture, bicubic, restored, original)
 
     print("Scoring it beside the shipped weights", flush=True)
     entries = [Entry("this demo", str(experiment)), Entry(SHIPPED, SHIPPED)]
@@ -69,12 +67,18 @@ def run_demo(folder: Path, minutes: float) -> DemoResult:
     return DemoResult(before, after, picture, experiment / "models/net_g_latest.pth", report)
 
 
-def _side_by_side(panels: dict[str, np.ndarray]) -> np.ndarray:
+def draw_before_after(
+    path: Path, bicubic: np.ndarray, restored: np.ndarray, original: np.ndarray
+) -> tuple[float, float]:
+    """Draw a detail of the held-out photo's three versions, and return the two enlargements' PSNR."""
+    before, after = (psnr_y(image, original, border=SCALE) for image in (bicubic, restored))
+    panels = {f"Before: bicubic, {before:.2f} dB": bicubic, f"After: DRFFN, {after:.2f} dB": restored}
     drawn = []
-    for caption, pixels in panels.items():
+    for caption, pixels in (panels | {"Original": original}).items():
         detail = Image.fromarray(pixels[DETAIL])
         panel = Image.new("RGB", (detail.width + 8, detail.height + 40), "white")
         panel.paste(detail, (4, 4))
         ImageDraw.Draw(panel).text((6, detail.height + 11), caption, "black", ImageFont.load_default(18))
         drawn.append(np.asarray(panel))
-    return np.hstack(drawn)
+    write_image(path, np.hstack(drawn))
+    return before, after

@@ -58,6 +58,7 @@ class Cost(Struct):
 class Curves(Struct):
     loss: Points
     validation: dict[str, Points]  # PSNR by set
+    against_time: dict[str, Points] = {}  # the same, with the seconds of training in place of the iteration
 
 
 class Row(Struct, omit_defaults=True):

@@ -5,6 +5,7 @@ They replace functions in this process only, and only once a run is known to be 
 
 from typing import Any
 
+from drffn_arch.plugin import growth
 from drffn_arch.plugin.bridges import (
     data_checks,
     distributed,
@@ -24,7 +25,7 @@ from drffn_arch.plugin.patching import Stock, around
 from drffn_arch.plugin.run import Options, Run
 
 EVERY_RUN = [folders, distributed, log_header, data_checks, loading, validation]
-TRAINING = [sample_order, learning_rates, divergence, stalls, saving, resume, stopping]
+TRAINING = [sample_order, learning_rates, divergence, stalls, saving, resume, stopping, growth]
 
 
 def install(run: Run) -> None:

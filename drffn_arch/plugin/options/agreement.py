@@ -3,7 +3,7 @@
 from basicsr.utils.registry import ARCH_REGISTRY
 
 from drffn_arch.errors import UserError
-from drffn_arch.network import DRFFN
+from drffn_arch.network import DRFFN, DRFFN_L
 from drffn_arch.plugin.options.schema import LISTED_TYPES
 from drffn_arch.plugin.options.signatures import network_arguments
 from drffn_arch.plugin.run import Options
@@ -20,6 +20,7 @@ def check(opt: Options, is_train: bool) -> None:
     if is_train:
         _check_length(opt["train"])
         _check_train_set(opt)
+        _check_growth(opt)
         opt["logger"].setdefault("use_tb_logger", False)
     if is_train and "val" not in opt:
         opt["datasets"] = {"train": opt["datasets"]["train"]}
@@ -55,6 +56,16 @@ def _check_length(train: Options) -> None:
         raise UserError(
             f"train:scheduler:periods add up to {sum(periods)}, short of train:total_iter, {train['total_iter']}"
         )
+
+
+def _check_growth(opt: Options) -> None:
+    """Refused rather than skipped, which would change the recipe for one side of a comparison."""
+    if not opt["train"].get("growth"):
+        return
+    network = network_arguments(opt["network_g"]) if "network_g" in opt else {}
+    is_drffn = network and ARCH_REGISTRY.get(network["type"]) in (DRFFN, DRFFN_L)
+    if not (is_drffn and network["share_weights"] and network["aggregation"] == "concat"):
+        raise UserError("train:growth needs a DRFFN with shared weights and concat aggregation: set train:growth=0")
 
 
 def _check_train_set(opt: Options) -> None:

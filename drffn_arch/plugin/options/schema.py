@@ -32,7 +32,7 @@ SECTIONS = {
     | {"strict_load_g": flag, "ignore_resume_networks": anything},
     "train": keys(a_section, "optim_g scheduler pixel_opt perceptual_opt")
     | {"total_iter": count, "total_minutes": number(0.001), "warmup_iter": number(-1, whole=True)}
-    | {"ema_decay": number(0, 1), "grad_clip": number()},
+    | {"ema_decay": number(0, 1), "grad_clip": number(), "growth": number(0, 1)},
     "val": keys(flag, "save_img pbar") | {"val_freq": count, "suffix": text, "metrics": a_section},
     "logger": keys(count, "print_freq save_checkpoint_freq") | {"use_tb_logger": flag, "wandb": a_section},
     "tuning": {"precision": one_of("auto", "bf16", "fp32"), "micro_batch_size": one_of("auto", otherwise=count)}

@@ -1,6 +1,7 @@
 """What a BasicSR experiment folder holds: its last checkpoint, its options, and the curves in its logs."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from drffn_arch.studies.results import Curves, printable
 
 LOSS_POINTS = 200  # a longer curve is averaged down to this
 _EVENT = re.compile(
-    r"iter: *(?P<iteration>[\d,]+), lr:.*? l_\w+: (?P<loss>\d\S*)"
+    r"(?m)^(?P<time>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3})"
+    r"|Start training from epoch: \d+, iter: (?P<start>\d+)"
+    r"|iter: *(?P<iteration>[\d,]+), lr:.*? l_\w+: (?P<loss>\d\S*)"
     r"|INFO: Validation (?P<set>.*)"
     r"|# psnr: (?P<psnr>[\d.]+)(\tBest: \S+ @ (?P<best>\d+) iter)?"
 )
@@ -52,21 +55,28 @@ def training_data(dataset: dict[str, Any]) -> str:
 def read_curves(experiment: Path, until: float | None) -> list[Curves]:
     """The first loss and the validation PSNR, up to an iteration. Where a resumed run repeats one, the later counts."""
     loss: dict[float, float] = {}
-    validation: dict[str, dict[float, float]] = {}
+    validation: dict[str, dict[float, tuple[float, float]]] = {}  # seconds and PSNR
+    seconds = {0: 0.0}  # of training up to an iteration, without the pauses between restarts
     for log in sorted(experiment.glob("train_*.log")):
-        iteration, name = 0, ""
+        iteration, name, now, origin = 0, "", 0.0, 0.0
         for event in _EVENT.finditer(log.read_text(errors="replace")):
-            if event["loss"]:
+            if event["time"]:
+                now = datetime.strptime(event["time"], "%Y-%m-%d %H:%M:%S,%f").timestamp()
+            elif event["start"]:
+                origin = now - seconds[max(each for each in seconds if each <= int(event["start"]))]
+            elif event["loss"]:
                 iteration = int(event["iteration"].replace(",", ""))
                 if until and iteration > until:
                     break
-                loss[iteration] = float(event["loss"])
+                loss[iteration], seconds[iteration] = float(event["loss"]), now - origin
             elif event["set"]:
                 name = printable(event["set"])
             elif iteration:  # the log gives a validation's iteration only if it is the best so far
-                validation.setdefault(name, {})[max(iteration, int(event["best"] or 0))] = float(event["psnr"])
+                at = max(iteration, int(event["best"] or 0))
+                validation.setdefault(name, {})[at] = round(now - origin, 3), float(event["psnr"])
     if not loss:
         return []
     groups = np.array_split(np.array(sorted(loss.items())), min(len(loss), LOSS_POINTS))
     points = [(float(group[:, 0].mean()), float(group[:, 1].mean())) for group in groups]
-    return [Curves(points, {name: sorted(values.items()) for name, values in validation.items()})]
+    by_iteration = {name: sorted((at, psnr) for at, (_, psnr) in each.items()) for name, each in validation.items()}
+    return [Curves(points, by_iteration, {name: sorted(each.values()) for name, each in validation.items()})]

@@ -50,6 +50,8 @@ def _charts(results: Results, board: Board) -> Iterator[Chart]:
             yield Chart(title, _differences(board, scored, each.name, results.paired_by == "seed", looks), each.name)
     if trained := [row for row in rows if row.curves]:
         yield Chart("Training curves", _curves(trained, looks))
+    for name in dict.fromkeys(name for row in trained for curves in row.curves for name in curves.against_time):
+        yield Chart(f"Validation on {name} against training time", _against_time(board, trained, name, looks))
 
 
 def _short(name: str) -> str:
@@ -151,3 +153,21 @@ def _curves(rows: list[Row], looks: dict[str, dict]) -> bytes:
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         axes.set(xlabel="Iteration", ylabel=label, xlim=(0, None))
     return _with_legend(figure, {row.name: looks[row.name] for row in rows})
+
+
+def _against_time(board: Board, rows: list[Row], name: str, looks: dict[str, dict]) -> bytes:
+    """The marker is at each run's end. A decaying rate holds a run back until then, so compare the ends."""
+    figure = _figure(len(rows))
+    axes = figure.subplots()
+    lines = [(row.name, points) for row in rows for each in row.curves if (points := each.against_time.get(name))]
+    legend = {label: looks[label] for label, _ in lines}
+    for label, points in lines:
+        axes.plot(*zip(*((at / 60, psnr) for at, psnr in points), strict=True), markevery=[-1], **looks[label])
+    _spread_out(axes, [at for _, points in lines for at, _ in points], "x")
+    if bicubic := next((row.scores.get(name) for row in board.rows if row.name == BICUBIC), None):
+        legend[BICUBIC] = {"color": drawing.GRAY, "ls": "--", "linewidth": 1}
+        axes.axhline(bicubic.psnr, **legend[BICUBIC])
+        ends = [points[-1][1] for _, points in lines] + [bicubic.psnr]
+        axes.set_ylim(min(ends) - 1, max(bicubic.psnr, *(psnr for _, points in lines for _, psnr in points)) + 0.3)
+    axes.set(xlabel="Minutes of training", ylabel=f"PSNR on {name} (dB)")
+    return _with_legend(figure, legend)

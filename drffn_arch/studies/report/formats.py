@@ -43,7 +43,10 @@ def _text_table(table: Table) -> str:
 
 
 def as_markdown(results: Results) -> str:
-    return f"# {_markdown(results.title)}\n\n" + _document(results, _markdown_table, _markdown, "\n\n")
+    def section(table: Table) -> str:
+        return f"## {_markdown(table.title)}\n\n{markdown_table(table)}"
+
+    return f"# {_markdown(results.title)}\n\n" + _document(results, section, _markdown, "\n\n")
 
 
 def _markdown(text: str) -> str:
@@ -51,12 +54,12 @@ def _markdown(text: str) -> str:
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _markdown_table(table: Table) -> str:
+def markdown_table(table: Table) -> str:
     headings = [f"{name} {each}" if name != "Cost" else each for name, columns in table.groups for each in columns]
     grid = [["Method", *map(_markdown, headings)], ["---", *["---:"] * len(headings)]]
     for line in table.lines:
         grid.append([_markdown(line.name), *(f"**{c.text}**" if c.strong else c.text for c in line.cells)])
-    return f"## {_markdown(table.title)}\n\n" + "\n".join(f"| {' | '.join(cells)} |" for cells in grid)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in grid)
 
 
 def as_latex(results: Results) -> str:

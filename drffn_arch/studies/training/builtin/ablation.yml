@@ -3,6 +3,8 @@ options: train_DRFFN_x{scale}{recipe}.yml
 iterations: 20000
 seeds: [0, 1, 2]
 baseline: skip+concat+VCA
+overrides:
+  train:growth: 0  # every variant trains at its own depth throughout
 variants:
   skip: {network_g: {skip_connections: true, aggregation: sum, attention: none}}
   concat: {network_g: {skip_connections: false, aggregation: concat, attention: none}}

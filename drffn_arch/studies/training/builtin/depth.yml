@@ -3,6 +3,8 @@ options: train_DRFFN_x{scale}{recipe}.yml
 iterations: 20000
 seeds: [0, 1, 2]
 baseline: D3N3
+overrides:
+  train:growth: 0  # every variant trains at its own depth throughout
 variants:
   D1N3: {network_g: {num_drffm: 1, num_unit: 3}}
   D2N3: {network_g: {num_drffm: 2, num_unit: 3}}
