@@ -1,4 +1,4 @@
-# Trains DRFFN_L_x2_fast with the fast recipe (docs/performance.md).
+# Trains DRFFN_L_x2_fast with the fast recipe (docs/recipe.md).
 name: DRFFN_L_x2_fast
 model_type: TunedSRModel  # SRModel is the stock fp32 path
 scale: 2

@@ -52,7 +52,7 @@ BASICSR = Recipe(
     gamma: 0.5""",
 )
 FAST = Recipe(
-    "the fast recipe (docs/performance.md)",
+    "the fast recipe (docs/recipe.md)",
     batch=8,
     patch=32,
     schedule="""\

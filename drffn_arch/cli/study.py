@@ -40,11 +40,11 @@ def _parser() -> argparse.ArgumentParser:
         "The same command continues a study that was stopped.",
     )
     add = parser.add_argument
-    add("study", metavar="STUDY", help="ablation, depth, baselines, or your own YAML file")
+    add("study", metavar="STUDY", help="ablation, depth, baselines, recipes, tuning, or your own YAML file")
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--iterations", type=float, metavar="N", help="of each run")
     budget("--minutes", type=float, metavar="M", help="of each run, to compare at equal time")
-    add("--seeds", type=int, nargs="+", metavar="SEED", help="the built-in studies have 0 1 2")
+    add("--seeds", type=int, nargs="+", metavar="SEED", help="in place of the study's own, usually 0 1 2")
     add("--only", nargs="+", metavar="VARIANT", help="leave out the other variants")
     add("--scale", type=int, choices=[2, 3, 4], help="default: 4")
     add("--recipe", choices=["fast", "paper"], help="the fast recipe (default), or each network's published one")

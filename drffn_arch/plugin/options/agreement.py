@@ -3,7 +3,7 @@
 from basicsr.utils.registry import ARCH_REGISTRY
 
 from drffn_arch.errors import UserError
-from drffn_arch.network import DRFFN, DRFFN_L
+from drffn_arch.network import DRFFN
 from drffn_arch.plugin.options.schema import LISTED_TYPES
 from drffn_arch.plugin.options.signatures import network_arguments
 from drffn_arch.plugin.run import Options
@@ -30,13 +30,17 @@ def check(opt: Options, is_train: bool) -> None:
         val.setdefault("suffix", opt.get("suffix"))
 
 
+def _is_drffn(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, DRFFN)
+
+
 def _check_network(opt: Options) -> None:
     network = network_arguments(opt["network_g"])
     kind = ARCH_REGISTRY.get(network.pop("type"))
     for key in ["upscale"] + ["scale"] * kind.__module__.startswith("basicsr."):  # elsewhere, scale may mean anything
         if network.get(key, opt["scale"]) != opt["scale"]:
             raise UserError(f"scale is {opt['scale']} but network_g:{key} is {network[key]}: make them equal")
-    if isinstance(kind, type) and issubclass(kind, DRFFN):
+    if _is_drffn(kind):
         try:
             kind(**network)
         except (ValueError, TypeError, RuntimeError) as error:
@@ -63,8 +67,8 @@ def _check_growth(opt: Options) -> None:
     if not opt["train"].get("growth"):
         return
     network = network_arguments(opt["network_g"]) if "network_g" in opt else {}
-    is_drffn = network and ARCH_REGISTRY.get(network["type"]) in (DRFFN, DRFFN_L)
-    if not (is_drffn and network["share_weights"] and network["aggregation"] == "concat"):
+    can_grow = network.get("share_weights", True) and network.get("aggregation") != "sum"
+    if not (network and _is_drffn(ARCH_REGISTRY.get(network["type"])) and can_grow):
         raise UserError("train:growth needs a DRFFN with shared weights and concat aggregation: set train:growth=0")
 
 
