@@ -1,0 +1,80 @@
+"""Train the six shipped networks with `drffn train`, and export them in fp16. The same command continues a stop."""
+
+import argparse
+from pathlib import Path
+
+from drffn_arch.errors import UserError, hide_tracebacks
+from drffn_arch.inference.export import export
+from drffn_arch.inference.models import SHIPPED
+from drffn_arch.studies import runs
+from drffn_arch.studies.training.conduct import ECHO
+
+# Of the time, in the order of training. x2 and x3 start from their family's x4.
+SHARES = {"drffn-x4": 11, "drffn-x3": 2, "drffn-x2": 2, "drffn-l-x4": 3, "drffn-l-x3": 1, "drffn-l-x2": 1}
+
+
+def training_set(folder: Path, scale: int) -> dict[str, object]:
+    patterns = ("*_train_HR_sub.lmdb", f"*_train_LR_bicubic_X{scale}_sub.lmdb")
+    gt, lq = (list(folder.glob(pattern)) for pattern in patterns)
+    if len(gt) != 1 or len(lq) != 1:
+        raise UserError(f"{folder} needs one {' and one '.join(patterns)}: `drffn prepare` makes them")
+    return runs.data_overrides("train", gt[0], lq[0], folder.absolute().name)
+
+
+def start_of(name: str, folder: Path, from_shipped: bool) -> Path | None:
+    if from_shipped:
+        return SHIPPED[name]
+    if name.endswith("x4"):
+        return None
+    trained = folder / f"{name[:-1]}4.safetensors"
+    return trained if trained.exists() else SHIPPED[trained.stem]
+
+
+def train(name: str, minutes: float, args: argparse.Namespace) -> None:
+    scale, target = int(name[-1]), args.out / f"{name}.safetensors"
+    if target.exists():
+        print(f"{target} is finished")
+        return
+    start = start_of(name, args.out, args.from_shipped)
+    print(f"{name}: {minutes:.3g} minutes, from {start or 'scratch'}", flush=True)
+    overrides = training_set(args.data, scale) | {"name": name, "train:total_minutes": minutes}
+    overrides |= {
+        "datasets:val:dataroot_gt": args.set5.absolute() / "HR",
+        "datasets:val:dataroot_lq": args.set5.absolute() / f"LR_bicubic/X{scale}",
+    }
+    if start:
+        overrides["path:pretrain_network_g"] = start
+    if args.patch:
+        overrides["datasets:train:gt_size"] = args.patch * scale
+    option_file = f"train_{name[:-3].upper().replace('-', '_')}_x{scale}_fast.yml"
+    command = runs.command("train", option_file, overrides, "--auto_resume", ranks=args.ranks)
+    runs.run(command + args.force_yml, args.out, ECHO)
+    export(str(args.out / f"experiments/{name}/models/net_g_latest.pth"), target, None, "fp16", overwrite=False)
+    print(f"Wrote {target}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("data", type=Path, help="the folder of the LMDBs, such as datasets/DIV2K")
+    add("--set5", type=Path, default="datasets/Set5", metavar="FOLDER", help="to validate on (default: %(default)s)")
+    add("--hours", type=float, default=6, help="for all the runs together (default: %(default)s)")
+    add("--only", nargs="+", choices=SHARES, default=SHARES, metavar="NAME", help="such as drffn-x4")
+    add("--from-shipped", action="store_true", help="go on from the weights in the package")
+    add("--patch", type=int, metavar="PIXELS", help="the side of the LR patches, at every scale")
+    add("--ranks", type=int, default=1, metavar="N", help="train with torchrun on N processes")
+    add("--force_yml", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="options for every run")
+    add("-o", "--out", type=Path, default="experiments/weights", metavar="FOLDER", help="default: %(default)s")
+    args = parser.parse_args()
+    hide_tracebacks()
+    shares = {name: share for name, share in SHARES.items() if name in args.only}
+    for name in shares:  # a missing scale is named now, not hours later
+        training_set(args.data, int(name[-1]))
+    args.out = args.out.absolute()
+    args.out.mkdir(parents=True, exist_ok=True)
+    for name, share in shares.items():
+        train(name, 60 * args.hours * share / sum(shares.values()), args)
+
+
+if __name__ == "__main__":
+    main()
