@@ -1,0 +1,82 @@
+"""Write the docs' tables and pictures from the result files in docs/results/ and the shipped weights."""
+
+import argparse
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+from skimage import data as photos
+
+from drffn_arch import Upscaler
+from drffn_arch.imaging import downscale, enlarge
+from drffn_arch.studies import demo
+from drffn_arch.studies.report import charts, formats, tables
+from drffn_arch.studies.results import Results, Row, encode_results, read_results
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+TABLE = re.compile(r"(<!-- scores: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+# Tables that join the rows of several files, with what each file adds to its rows' names.
+JOINED = {
+    "recipes": {"recipes": "", "recipes_no_ema": ", no EMA", "recipes_3min": ", 3 min", "recipes_90s": ", 90 s"},
+}
+CHARTS = {"recipes": "Validation on Set5 against training time"}  # docs/images/NAME.svg, by its title in the report
+
+
+def results_of(name: str) -> Results:
+    files = JOINED.get(name, {name: ""})
+    parts = {suffix: read_results(DOCS / f"results/{file}.json") for file, suffix in files.items()}
+    whole = parts.pop("")
+    for suffix, part in parts.items():
+        for board, more in zip(whole.boards, part.boards, strict=True):
+            for row in (row for row in more.rows if row.curves):
+                again = any(row.curves == other.curves for other in board.rows)
+                board.rows.append(replace(_end_only(row) if again else row, name=row.name + suffix))
+    return whole
+
+
+def _end_only(row: Row) -> Row:
+    """Other weights of a run that is drawn already: its log did not validate these."""
+    (curves,) = row.curves
+    ends = {name: [(points[-1][0], row.scores[name].psnr)] for name, points in curves.against_time.items()}
+    return replace(row, curves=[replace(curves, against_time=ends)])
+
+
+def scores(name: str) -> str:
+    boards = results_of(name).boards
+    plain = [replace(board, rows=[replace(row, cost=None) for row in board.rows]) for board in boards]
+    return "\n\n".join(formats.markdown_table(table) for board in plain for table in tables.scores_of(board))
+
+
+def pages() -> dict[Path, str]:
+    """Each page, with what lies between its marks made anew."""
+    return {page: TABLE.sub(lambda m: f"{m[1]}{scores(m[2])}\n{m[3]}", page.read_text()) for page in DOCS.glob("*.md")}
+
+
+def draw() -> None:
+    for name, title in CHARTS.items():
+        results = results_of(name)
+        chart = next(chart for chart in charts.charts_of(results, results.boards[0]) if chart.title == title)
+        (DOCS / f"images/{name}.svg").write_bytes(chart.svg)
+    original = getattr(photos, demo.HELD_OUT)()
+    small = downscale(original, demo.SCALE)
+    restored = Upscaler(demo.SHIPPED)(small)
+    demo.draw_before_after(DOCS / "images/before_after.png", enlarge(small, demo.SCALE), restored, original)
+
+
+def keep(name: str, file: Path) -> None:
+    """Without the crops, which are pieces of benchmark images and not ours to publish."""
+    results = read_results(file)
+    results.boards = [replace(board, crops=[]) for board in results.boards]
+    (DOCS / f"results/{name}.json").write_bytes(encode_results(results))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--keep", nargs=2, action="append", default=[], metavar=("NAME", "FILE"), help="first store a results.json")
+    for name, file in parser.parse_args().keep:
+        keep(name, Path(file))
+    for page, text in pages().items():
+        page.write_text(text)
+    draw()
