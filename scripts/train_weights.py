@@ -38,10 +38,7 @@ def train(name: str, minutes: float, args: argparse.Namespace) -> None:
     start = start_of(name, args.out, args.from_shipped)
     print(f"{name}: {minutes:.3g} minutes, from {start or 'scratch'}", flush=True)
     overrides = training_set(args.data, scale) | {"name": name, "train:total_minutes": minutes}
-    overrides |= {
-        "datasets:val:dataroot_gt": args.set5.absolute() / "HR",
-        "datasets:val:dataroot_lq": args.set5.absolute() / f"LR_bicubic/X{scale}",
-    }
+    overrides |= runs.data_overrides("val", args.set5 / "HR", args.set5 / f"LR_bicubic/X{scale}", "Set5")
     if start:
         overrides["path:pretrain_network_g"] = start
     if args.patch:
