@@ -14,7 +14,10 @@ from torchvision.transforms.functional import normalize
 
 from drffn_arch.data.lmdb_reader import read_record
 from drffn_arch.data.records import view_record
+from drffn_arch.imaging.resize import downscale
 from drffn_arch.plugin.run import Options
+
+KERNEL_REACH = 2  # LR pixels around one that bicubic reduction reads
 
 
 def content_reader(opt: Options, side: str) -> Callable[[str], bytes | memoryview]:
@@ -27,10 +30,20 @@ def to_unit_range(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.float32) / np.iinfo(pixels.dtype).max
 
 
+def _shifted_pair(gt: np.ndarray, top: int, left: int, size: int, scale: int) -> tuple[np.ndarray, np.ndarray]:
+    """The LR patch at (top, left) and its HR patch, moved by a random part of an LR pixel. The LR is made anew."""
+    side = size * scale
+    y, x = (min(scale * at + random.randrange(scale), gt.shape[axis] - side) for axis, at in enumerate((top, left)))
+    above, before = (min(at // scale, KERNEL_REACH) for at in (y, x))
+    reach = side + KERNEL_REACH * scale
+    lq = downscale(gt[y - above * scale : y + reach, x - before * scale : x + reach], scale)
+    return lq[above : above + size, before : before + size], gt[y : y + side, x : x + side]
+
+
 class FastPairedDataset(PairedImageDataset):
     """Takes PairedImageDataset's options and gives its samples. It never decodes the records of `drffn prepare`.
 
-    With `crop_candidates: n`, a training sample is the most detailed of n random crops.
+    For training, `crop_candidates`, `use_shift` and `channel_shuffle` are added (docs/training.md).
     """
 
     channels = 3  # what the network takes. With 1, gray images stay as they are and colour ones become Y
@@ -38,15 +51,17 @@ class FastPairedDataset(PairedImageDataset):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         paths, scale = self.paths[index], self.opt["scale"]
-        lq, gt = (
-            view_record(content_reader(self.opt, side)(paths[f"{side}_path"]), paths[f"{side}_path"])
-            for side in ("lq", "gt")
-        )
+        lq, gt = self.read_pair(paths)
         if self.opt["phase"] == "train":
             lq, gt = self._augment(*self._crop(lq, gt))
         else:
             gt = gt[: lq.shape[0] * scale, : lq.shape[1] * scale]
         return {"lq": self._tensor(lq), "gt": self._tensor(gt), **paths}
+
+    def read_pair(self, paths: dict[str, str]) -> tuple[np.ndarray, ...]:
+        """The whole LR and HR images of an entry of `paths`."""
+        names = {side: paths[f"{side}_path"] for side in ("lq", "gt")}
+        return tuple(view_record(content_reader(self.opt, side)(name), name) for side, name in names.items())
 
     def _crop(self, lq: np.ndarray, gt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scale = self.opt["scale"]
@@ -61,6 +76,8 @@ class FastPairedDataset(PairedImageDataset):
             for _ in range(self.opt.get("crop_candidates", 1))
         ]
         top, left = max(corners, key=detail) if len(corners) > 1 and size > 1 else corners[0]
+        if self.opt.get("use_shift"):
+            return _shifted_pair(gt, top, left, size, scale)
         return (
             lq[top : top + size, left : left + size],
             gt[top * scale : (top + size) * scale, left * scale : (left + size) * scale],
@@ -73,7 +90,12 @@ class FastPairedDataset(PairedImageDataset):
         transpose = self.opt["use_rot"] and random.random() < 0.5
         if mirror or flip:
             images = tuple(cv2.flip(image, -1 if mirror and flip else int(mirror)) for image in images)
-        return tuple(np.atleast_3d(cv2.transpose(image) if transpose else image) for image in images)
+        images = tuple(np.atleast_3d(cv2.transpose(image) if transpose else image) for image in images)
+        share = self.opt.get("channel_shuffle")
+        if share and random.random() < share and all(image.shape[2] == 3 for image in images):
+            order = random.sample(range(3), 3)
+            images = tuple(cv2.merge([cv2.extractChannel(image, each) for each in order]) for image in images)
+        return images
 
     def _tensor(self, bgr: np.ndarray) -> torch.Tensor:
         gray = bgr.shape[2] == 1

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from drffn_arch.plugin.cuda_graphs import replayed
+
 MIN_WIDTH = 32  # channels each way; orthogonalising a thinner matrix does not help
 
 
@@ -33,28 +35,38 @@ class Muon(torch.optim.Optimizer):
             (wide if param.ndim >= 2 and min(param.shape[:2]) >= MIN_WIDTH else rest).append(param)
         groups: list[dict[str, Any]] = [{"params": wide, "weight_decay": weight_decay}, {"params": rest, "lr": adam_lr}]
         super().__init__(groups, {"lr": lr, "fused": True})
-        # torch's Muon takes matrices only. It steps these from zero, and the result is added to the weights.
+        # torch's Muon takes matrices only. It steps these from zero at a rate of 1, and they are added to the weights.
         self.updates = [param.new_zeros(len(param), param[0].numel()) for param in wide]
+        for update in self.updates:
+            update.grad = torch.zeros_like(update)
         self.muon = torch.optim.Muon(
-            [{"params": self.updates}], lr, weight_decay=0, momentum=momentum, adjust_lr_fn="match_rms_adamw"
+            [{"params": self.updates}], 1, weight_decay=0, momentum=momentum, adjust_lr_fn="match_rms_adamw"
         )
         self.adam = torch.optim.AdamW([{"params": rest}], adam_lr, tuple(betas), weight_decay=0, fused=True)  # type: ignore[arg-type]
         self.parts = [self.muon, self.adam]
+        self.orthogonalise = replayed(self._orthogonalise) if wide and wide[0].is_cuda else self._orthogonalise
+
+    def _orthogonalise(self) -> None:
+        for update in self.updates:
+            update.zero_()
+        self.muon.step()
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         wide, rest = self.param_groups
-        self.muon.param_groups[0]["lr"], self.adam.param_groups[0]["lr"] = wide["lr"], rest["lr"]
-        skip = torch.tensor(False) if self.found_inf is None else self.found_inf.bool()
-        active = [(p, update) for p, update in zip(wide["params"], self.updates, strict=True) if p.grad is not None]
-        for param, update in active:
-            momentum = self.muon.state[update].get("momentum_buffer", 0.0)
-            update.zero_().grad = torch.where(skip, momentum, param.grad.flatten(1))  # a skipped step keeps it as it is
-        self.muon.step()
-        for param, update in active:
-            change = update.view(param.shape).add_(param, alpha=-wide["lr"] * wide["weight_decay"])
-            param.addcmul_(change, ~skip)
-            update.grad = None
+        taken = torch.tensor(True) if self.found_inf is None else self.found_inf == 0
+        pairs = list(zip(wide["params"], self.updates, strict=True))
+        for param, update in pairs:
+            # A gradient equal to the momentum keeps it as it is.
+            momentum = self.muon.state[update].get("momentum_buffer", update.grad)
+            gradient = momentum if param.grad is None else param.grad.flatten(1)
+            torch.where(taken, gradient, momentum, out=update.grad)
+        self.orthogonalise()
+        for param, update in pairs:
+            if param.grad is not None:
+                change = update.view(param.shape).sub_(param, alpha=wide["weight_decay"])
+                param.addcmul_(change, taken, value=wide["lr"])
+        self.adam.param_groups[0]["lr"] = rest["lr"]
         self.adam.found_inf = self.found_inf  # type: ignore[attr-defined]
         self.adam.step()
 

@@ -1,6 +1,5 @@
 """The `tuning` options: transformations of a network that make its steps cheaper and keep its gradients."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -12,10 +11,9 @@ from torch import Tensor, nn
 from drffn_arch.network import DRFFN, DRFFN_L, hardware
 from drffn_arch.network.cpu_kernels import use_cpu_kernels
 from drffn_arch.network.folding import fold_tail
+from drffn_arch.plugin import compiling
 from drffn_arch.plugin.baselines import EDSR_Skip, RCAN_Skip
 from drffn_arch.plugin.run import Options
-
-Forward = Callable[[Tensor], Tensor]
 
 CPU_PIXELS = 8 * 64 * 64  # of LR, in one forward and backward pass
 
@@ -93,9 +91,12 @@ class Tuning:
             with torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16"):
                 return plain(x).float()
 
-        # A CUDA graph's replay would overwrite the gradients of the micro-batch before.
-        graphs = self.device == "cuda" and not self.micro_batch_size
-        training = _compiled(tuned, graphs) if self.compile else tuned
+        training: compiling.Forward = tuned
+        if self.compile and type(net) in KNOWN_NETWORKS:
+            compiling.compile_blocks(net)
+            training = compiling.recorded(net, tuned) if self.device == "cuda" else tuned
+        elif self.compile:  # torch's own graphs would overwrite the gradients of the micro-batch before
+            training = compiling.compiled(tuned, cuda_graphs=self.device == "cuda" and not self.micro_batch_size)
         net.forward = lambda x: training(x) if net.training else plain(x)
 
 
@@ -116,21 +117,3 @@ def _losses_are_means(train: Options) -> bool:
         and pixel.get("reduction", "mean") == "mean"
         and perceptual.get("criterion") != "fro"
     )
-
-
-def _compiled(eager: Forward, cuda_graphs: bool) -> Forward:
-    """Compiled for static shapes, unless that fails, as it does without a compiler."""
-    from torch._dynamo.exc import TorchDynamoException
-
-    current = torch.compile(eager, dynamic=False, mode="reduce-overhead" if cuda_graphs else None)
-
-    def forward(x: Tensor) -> Tensor:
-        nonlocal current
-        try:
-            return current(x)
-        except TorchDynamoException as error:
-            get_root_logger().warning(f"Compiling failed, so this run is eager: {str(error).splitlines()[0]}")
-            current = eager
-            return eager(x)
-
-    return forward

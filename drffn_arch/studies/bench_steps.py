@@ -35,7 +35,8 @@ def measure(quick: bool) -> Iterator[Comparison]:
         folder = Path(scratch)
         sets = photo_sets(folder)
         ours = runs.data_overrides("train", *sets["prepared"], "photos")
-        stock = runs.data_overrides("train", *sets["png"], "photos")
+        # Decoding PNGs would keep a GPU waiting, and the ratios would be those of the loaders.
+        stock = runs.data_overrides("train", *sets["prepared" if torch.cuda.is_available() else "png"], "photos")
         stock |= {"model_type": "SRModel", "datasets:train:type": "PairedImageDataset"}
         for shape, network in itertools.product([SMALL] if quick else [SMALL, PAPER], ["DRFFN", "DRFFN_L"]):
             baseline = {"type": "PlainDRFFN", "light": network == "DRFFN_L"}

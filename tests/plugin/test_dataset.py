@@ -1,9 +1,15 @@
+import itertools
 import random
+import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from basicsr.data import build_dataset
 
+from drffn_arch.imaging import read_image, write_image
+from drffn_arch.imaging.resize import downscale
 from drffn_arch.plugin.dataset import FastPairedDataset
 
 
@@ -36,3 +42,49 @@ def test_more_candidates_give_more_detailed_crops(dataset_opt):
         return torch.stack([dataset[0]["lq"].diff().abs().mean() for _ in range(50)]).mean()
 
     assert detail(4) > 1.05 * detail(1)
+
+
+@pytest.mark.parametrize("gt_size", [24, 48])
+def test_a_shifted_pair_is_cut_from_the_shifted_image_and_its_reduction(dataset_opt, gt_size):
+    changes = {"use_shift": True, "use_hflip": False, "use_rot": False, "gt_size": gt_size}
+    dataset = FastPairedDataset(dataset_opt | changes)
+    dataset.as_bytes = True
+    dataset.paths.sort(key=lambda paths: paths["gt_path"])
+    whole, size, phases = read_image(Path(dataset.paths[2]["gt_path"])).pixels, gt_size // 2, set()
+    windows = np.lib.stride_tricks.sliding_window_view(whole, (gt_size, gt_size, 3))[:, :, 0]
+    for seed in range(30):
+        random.seed(seed)
+        sample = dataset[2]
+        ((y, x),) = np.argwhere((windows == sample["gt"].numpy()).all((2, 3, 4)))
+        reduced = downscale(whole[y % 2 :, x % 2 :], 2)
+        assert np.array_equal(sample["lq"], reduced[y // 2 : y // 2 + size, x // 2 : x // 2 + size])
+        phases.add((y % 2, x % 2))
+    assert len(phases) == (4 if gt_size < len(whole) else 2)
+
+
+def test_channels_are_shuffled_alike_in_both_images(dataset_opt):
+    orders = []
+    for seed in range(60):
+        samples = []
+        for share in (0, 0.5):
+            random.seed(seed)
+            samples.append(FastPairedDataset(dataset_opt | {"channel_shuffle": share})[0])
+        (order,) = (
+            order
+            for order in itertools.permutations(range(3))
+            if all(samples[0][side][list(order)].equal(samples[1][side]) for side in ("lq", "gt"))
+        )
+        orders.append(order)
+    assert len(set(orders)) == 6 and 25 < orders.count((0, 1, 2)) < 45
+
+
+def test_shifting_refuses_what_it_would_change_or_not_reach(project, tiny_data):
+    shutil.copytree(tiny_data / "val", project.root / "noisy")
+    for file in (project.root / "noisy/LR_bicubic/X2").glob("*.png"):
+        write_image(file, read_image(file).pixels ^ 3)
+    shift = {"datasets:train:use_shift": True}
+    noisy = {"datasets:train:dataroot_gt": "noisy/HR", "datasets:train:dataroot_lq": "noisy/LR_bicubic/X2"}
+    noisy |= {"datasets:train:io_backend:type": "disk"}
+    assert "needs bicubic LR images" in project.train(shift | noisy).refusal()
+    assert "FastPairedDataset" in project.train(shift | {"datasets:train:type": "PairedImageDataset"}).refusal()
+    project.train(shift).succeeds()

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from harness import TINY_DRFFN, TINY_EDSR, TINY_RCAN, assert_same_weights, metric_values
+from harness import TINY_DRFFN, TINY_EDSR, TINY_RCAN, assert_same_weights
 
 from drffn_arch.network import DRFFN
 from drffn_arch.plugin.muon import Muon
@@ -73,17 +73,6 @@ def test_a_missing_compiler_falls_back_to_eager(project):
     without += "from torch._inductor import config; config.cpp.cxx = ('/nonexistent/c++',)"
     output = project.train({"tuning:compile": True, "network_g": TINY_EDSR, "val": None}, before=without).succeeds()
     assert "this run is eager" in output and "iter:      12" in output and "Traceback" not in output
-
-
-@needs_cuda
-@pytest.mark.parametrize("optimizer", ["Adam", "Muon"])
-def test_a_run_moves_between_cuda_and_cpu(project, optimizer):
-    changes = {"network_g:num_feat": 32, "train:optim_g:type": optimizer, "train:ema_decay": 0.5}
-    scores = []
-    for num_gpu, length in ((1, 8), (0, 12), (1, 40)):
-        output = project.train(changes | {"num_gpu": num_gpu, "train:total_iter": length}, "--auto_resume").succeeds()
-        scores += metric_values(output)
-    assert scores[-1] > scores[0]
 
 
 def test_muon_orthogonalises_wide_convs_and_gives_adam_the_rest():

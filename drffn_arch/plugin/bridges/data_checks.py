@@ -16,7 +16,8 @@ from drffn_arch.data.pairing import check_sizes, first_few, pair_files
 from drffn_arch.data.records import view_record
 from drffn_arch.errors import UserError
 from drffn_arch.imaging import ImageInfo, probe_image
-from drffn_arch.plugin.dataset import FastPairedDataset, content_reader, to_unit_range
+from drffn_arch.imaging.resize import downscale
+from drffn_arch.plugin.dataset import KERNEL_REACH, FastPairedDataset, content_reader, to_unit_range
 from drffn_arch.plugin.model import TunedSRModel
 from drffn_arch.plugin.options.schema import LISTED_TYPES
 from drffn_arch.plugin.patching import Stock, around, temporarily
@@ -49,6 +50,16 @@ def _drop_small_images(dataset: Any, sizes: list[ImageInfo]) -> list[str]:
     dataset.paths = [paths for paths, fit in zip(dataset.paths, fits, strict=True) if fit]
     note = f"{len(small)} of {len(fits)} images of {name} are smaller than gt_size {patch} and are left out"
     return [f"{note}: {first_few(small)}"] if small else []
+
+
+def _require_bicubic(dataset: FastPairedDataset) -> None:
+    """`use_shift` makes its own LR, which must not replace another degradation. A few pairs are compared."""
+    for paths in dataset.paths[:: max(len(dataset.paths) // 4, 1)]:
+        lq, gt = dataset.read_pair(paths)
+        inner = np.s_[KERNEL_REACH:-KERNEL_REACH, KERNEL_REACH:-KERNEL_REACH]  # sub-images are cut after reducing
+        difference = to_unit_range(downscale(gt, dataset.opt["scale"])) - to_unit_range(lq)
+        if difference[inner].size and np.abs(difference[inner]).mean() > 0.5 / 255:
+            raise UserError(f"datasets:train:use_shift needs bicubic LR images, and {paths['lq_path']} is not one")
 
 
 def _match_network(dataset: Any, images: list[ImageInfo], opt: Options) -> None:
@@ -110,6 +121,8 @@ def _open_checked(dataset_opt: Options, run: Run) -> Any:
     pairs = _probe_pairs(dataset)
     if dataset_opt["phase"] == "train":
         run.notes += _drop_small_images(dataset, [gt for gt, _ in pairs])
+        if dataset_opt.get("use_shift"):
+            _require_bicubic(dataset)
     _match_network(dataset, [image for pair in pairs for image in pair], run.opt)
     return dataset
 

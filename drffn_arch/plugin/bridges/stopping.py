@@ -1,5 +1,6 @@
 """Mends: SIGTERM and Ctrl-C lose everything since the last save. Also ends a run whose length is in minutes."""
 
+import itertools
 import multiprocessing.util
 import signal
 import time
@@ -34,7 +35,7 @@ def _kill_workers() -> None:
 
 def install(run: Run) -> None:
     received, received_at = 0, 0.0
-    started: float | None = None
+    started, steps = 0.0, itertools.count()
 
     def remember(number: int, frame: Any) -> None:
         nonlocal received, received_at
@@ -53,7 +54,8 @@ def install(run: Run) -> None:
 
     def between_steps(stock: Stock, prefetcher: Any) -> Any:
         nonlocal started
-        started = started or time.monotonic() - run.seconds
+        if next(steps) <= 1:  # the first step is start-up: compiling could use up the whole warm-up of the rate
+            started = time.monotonic() - run.seconds
         number, run.seconds = ranks.maxima(received, time.monotonic() - started)
         if number:
             run.model.save(-1, -1)

@@ -81,6 +81,9 @@ def _check_train_set(opt: Options) -> None:
         raise UserError(
             f"datasets:train:gt_size {size} is not a multiple of scale {scale}: use {max(size // scale, 1) * scale}"
         )
+    for key in ("use_shift", "channel_shuffle"):
+        if train_set.get(key) and train_set["type"] == "PairedImageDataset":
+            raise UserError(f"datasets:train:{key} needs `type: FastPairedDataset`")
     train_set.setdefault("num_worker_per_gpu", 0)
     if train_set["type"] in LISTED_TYPES:
         train_set.setdefault("use_hflip", False)

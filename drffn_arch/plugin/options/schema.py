@@ -41,11 +41,11 @@ SECTIONS = {
 }
 DATASET = (
     keys(text, "name type dataroot_gt dataroot_lq filename_tmpl meta_info_file color")
-    | keys(flag, "use_hflip use_rot use_shuffle pin_memory persistent_workers optional")
+    | keys(flag, "use_hflip use_rot use_shift use_shuffle pin_memory persistent_workers optional")
     | keys(count, "gt_size batch_size_per_gpu total_batch_size num_prefetch_queue scale crop_candidates")
     | keys(anything, "mean std")
     | {"io_backend": a_section, "num_worker_per_gpu": natural, "dataset_enlarge_ratio": number(1e-6)}
-    | {"prefetch_mode": one_of("cpu", "cuda")}
+    | {"prefetch_mode": one_of("cpu", "cuda"), "channel_shuffle": number(0, 1)}
 )
 ARGUMENTS = keys(list_of(natural), "milestones periods restarts") | {"betas": list_of(number(0, 1)), "lr": number()}
 

@@ -2,6 +2,8 @@
 iterations: 20000
 seeds: [0, 1, 2]
 baseline: EDSR-baseline
+overrides:
+  train:growth: 0  # only DRFFN can grow, which helps it at equal time and hurts it at equal iterations
 variants:
   DRFFN:
     options: train_DRFFN_x{scale}{recipe}.yml

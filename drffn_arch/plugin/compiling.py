@@ -1,0 +1,74 @@
+"""`tuning:compile`. A network whose code is known has its repeated blocks compiled once, which starts far sooner."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from basicsr.archs.arch_util import ResidualBlockNoBN
+from basicsr.archs.rcan_arch import RCAB
+from basicsr.utils import get_root_logger
+from torch import Tensor, nn
+
+from drffn_arch.network import HFM, LFM
+from drffn_arch.network.layers import Chain
+from drffn_arch.plugin.cuda_graphs import RecordedPasses
+from drffn_arch.plugin.patching import temporarily
+
+Forward = Callable[..., Tensor]
+
+BLOCKS: tuple[type, ...] = (LFM, HFM, ResidualBlockNoBN, RCAB)
+
+
+def compiled(eager: Forward, cuda_graphs: bool = False) -> Forward:
+    """Compiled for static shapes, unless that fails, as it does without a compiler."""
+    from torch._dynamo.exc import TorchDynamoException
+
+    current = torch.compile(eager, dynamic=False, mode="reduce-overhead" if cuda_graphs else None)
+
+    def forward(*inputs: Any) -> Tensor:
+        nonlocal current
+        try:
+            return current(*inputs)
+        except TorchDynamoException as error:
+            get_root_logger().warning(f"Compiling failed, so this run is eager: {str(error).splitlines()[0]}")
+            current = eager
+            return eager(*inputs)
+
+    return forward
+
+
+def compile_blocks(net: nn.Module) -> None:
+    """For training only: validation would compile anew for each image's size."""
+
+    def plain(block: nn.Module, x: Tensor) -> Tensor:
+        return type(block).forward(block, x)
+
+    fast = compiled(plain)
+    for block in net.modules():
+        if isinstance(block, BLOCKS):
+            block.forward = partial(lambda block, x: (fast if block.training else plain)(block, x), block)
+
+
+def recorded(net: nn.Module, forward: Forward) -> Forward:
+    """`forward` through CUDA graphs, one pair for each shape of input. Calls that they cannot serve run as they are."""
+    chains = [module for module in net.modules() if isinstance(module, Chain)]
+    recordings: dict[torch.Size, RecordedPasses] = {}
+    lengths: list[int] = []
+
+    def with_parameters(parameters: dict[str, Any], x: Tensor) -> Tensor:
+        with temporarily(net, forward=forward):
+            return torch.func.functional_call(net, parameters, x)
+
+    def replay(x: Tensor) -> Tensor:
+        if x.requires_grad or not torch.is_grad_enabled():
+            return forward(x)
+        if lengths != (now := [chain.length for chain in chains]):  # the network has grown
+            lengths[:] = now
+            recordings.clear()
+        if x.shape not in recordings:
+            recordings[x.shape] = RecordedPasses(net, with_parameters, x)
+        passes = recordings[x.shape]
+        return forward(x) if passes.awaits_backward else passes(x)
+
+    return replay
