@@ -11,7 +11,7 @@ from drffn_arch import Upscaler
 from drffn_arch.imaging import downscale, enlarge
 from drffn_arch.studies import demo
 from drffn_arch.studies.report import charts, formats, tables
-from drffn_arch.studies.results import Results, Row, encode_results, read_results
+from drffn_arch.studies.results import Results, encode_results, read_results
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 TABLE = re.compile(r"(<!-- scores: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -29,17 +29,8 @@ def results_of(name: str) -> Results:
     whole = parts.pop("")
     for suffix, part in parts.items():
         for board, more in zip(whole.boards, part.boards, strict=True):
-            for row in (row for row in more.rows if row.curves):
-                again = any(row.curves == other.curves for other in board.rows)
-                board.rows.append(replace(_end_only(row) if again else row, name=row.name + suffix))
+            board.rows += [replace(row, name=row.name + suffix) for row in more.rows if row.curves]
     return whole
-
-
-def _end_only(row: Row) -> Row:
-    """Other weights of a run that is drawn already: its log did not validate these."""
-    (curves,) = row.curves
-    ends = {name: [(points[-1][0], row.scores[name].psnr)] for name, points in curves.against_time.items()}
-    return replace(row, curves=[replace(curves, against_time=ends)])
 
 
 def scores(name: str) -> str:

@@ -66,7 +66,8 @@ class Engine:
         height, width = x.shape[2:]
         if self.multiple > 1:
             x = F.pad(x, [0, -width % self.multiple, 0, -height % self.multiple], mode="replicate")
-        with torch.autocast(self.device.type, PRECISIONS[self.precision] if self.autocast else None, self.autocast):
+        dtype = PRECISIONS[self.precision] if self.autocast else None
+        with torch.autocast(self.device.type, dtype, self.autocast), hardware.without_tf32():
             y = self.network(x.contiguous(memory_format=self.layout)).float()
         if not y.sum().isfinite():
             raise UserError(f"the network overflowed in {self.precision}: use precision fp32, or other weights")

@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import sys
+from contextlib import AbstractContextManager
 
 import torch
 
@@ -13,6 +14,12 @@ def has_bf16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def without_tf32() -> AbstractContextManager[None]:
+    """By default, cuDNN's fp32 convs keep only as many bits as fp16's."""
+    cudnn = torch.backends.cudnn
+    return cudnn.flags(cudnn.enabled, deterministic=cudnn.deterministic, allow_tf32=False)
 
 
 def cores() -> int:

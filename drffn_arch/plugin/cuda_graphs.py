@@ -79,7 +79,7 @@ class _Replay(torch.autograd.Function):
         return passes.y.clone()
 
     @staticmethod
-    def backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
         passes = ctx.passes
         if not passes.awaits_backward:
             raise RuntimeError("a CUDA graph allows one backward pass for each forward pass: set tuning:compile=false")

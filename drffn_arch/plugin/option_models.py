@@ -47,6 +47,7 @@ class OptionModel:
     def _load(self, net: nn.Module, path: str, strict: Any = True, param_key: str | None = "params") -> None:
         """In place of BasicSR's loader, which can run a pickle."""
         checkpoint = read_checkpoint(Path(path), param_key)
+        self.key = checkpoint.key
         load_weights(net, checkpoint, Path(path), self.opt["network_g"], self.opt["scale"], "exact")
 
     def __call__(self, x: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def test_the_fast_path_equals_the_network_and_leaves_it_alone(variant, onednn, m
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("precision", "error"), [("auto", 4e-3), ("fp32", 5e-4), ("bf16", 4e-3), ("fp16", 5e-4)])
+@pytest.mark.parametrize(("precision", "error"), [("auto", 4e-3), ("fp32", 1e-5), ("bf16", 4e-3), ("fp16", 5e-4)])
 @torch.no_grad()
 def test_every_precision_is_close_on_every_device(device, precision, error):
     model, x = tiny_model(), torch.rand(1, 3, 19, 24)

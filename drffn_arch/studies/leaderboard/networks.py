@@ -19,6 +19,7 @@ from drffn_arch.imaging.metrics import BT601_FROM_BGR
 from drffn_arch.inference.checkpoints import Checkpoint, load_file, read_checkpoint
 from drffn_arch.inference.ensemble import self_ensemble
 from drffn_arch.inference.models import SHIPPED, load_model
+from drffn_arch.network import hardware
 from drffn_arch.studies.leaderboard import edsr_family, experiments
 from drffn_arch.studies.leaderboard.cache import file_digest
 from drffn_arch.studies.leaderboard.entries import Entry
@@ -34,6 +35,7 @@ class Network:
     description: str
     arguments: object = None  # whatever decides the output beside the weights and the code
     info: dict[str, Any] = field(default_factory=dict)
+    validated: bool = True  # False for the raw weights of a run that validated their EMA
 
     @cached_property
     def digest(self) -> object:
@@ -46,7 +48,8 @@ class Network:
     def upscale(self, rgb: np.ndarray, device: str, ensemble: bool) -> np.ndarray:
         x = torch.from_numpy(rgb).to(device).permute(2, 0, 1)[None].contiguous() / 255
         forward = self.forward if self.channels == 3 else self._on_luma
-        y = self_ensemble(forward, x) if ensemble else forward(x)
+        with hardware.without_tf32():
+            y = self_ensemble(forward, x) if ensemble else forward(x)
         if y.shape[1:] != (3, x.shape[2] * self.scale, x.shape[3] * self.scale) or not y.isfinite().all():
             raise UserError(f"its output is not a finite RGB image of {self.scale} times the input's size")
         return (y[0].clamp(0, 1) * 255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
@@ -111,7 +114,10 @@ def _from_options(file: Path, settings: dict[str, str], device: str) -> Network:
     keys = {"weights": "path:pretrain_network_g"}
     model = OptionModel(file, [f"{keys.get(key, key)}={value}" for key, value in settings.items()], device)
     description = f"{model.opt['network_g']['type']} as {file.name} describes it"
-    return Network(model.network, model, model.opt["scale"], model.channels, model.weights, description, model.identity)
+    network = Network(model.network, model, model.opt["scale"], model.channels, model.weights, description)
+    network.arguments = model.identity
+    network.validated = model.key == read_checkpoint(model.weights).key
+    return network
 
 
 def _from_spandrel(path: Path, content: dict[str, Any]) -> Network:

@@ -16,7 +16,7 @@ from drffn_arch.studies.leaderboard.image_folders import ImageFolder
 from drffn_arch.studies.leaderboard.networks import Network, check_settings, load_network
 from drffn_arch.studies.leaderboard.remarks import Remarks
 from drffn_arch.studies.leaderboard.settings import Settings
-from drffn_arch.studies.results import BICUBIC, Protocol, Results, Row, printable
+from drffn_arch.studies.results import BICUBIC, Curves, Points, Protocol, Results, Row, printable
 
 
 def run_leaderboard(benchmarks: Sequence[Benchmark], entries: Sequence[Entry], settings: Settings) -> Results:
@@ -94,9 +94,21 @@ def _enter_network(entry: Entry, contest_at: Callable[[int], Contest], settings:
     ensemble = settings.protocol.self_ensemble
     upscale = partial(network.upscale, device=settings.device, ensemble=ensemble)
     outputs = contest.computed(entry.name, (network.digest, ensemble, settings.device), upscale)
-    if contest.add(row, outputs, entry.seed) and len(contest.runs[row.name]) == 1:
+    scored = contest.add(row, outputs, entry.seed)
+    if not network.validated:
+        row.curves = [_end_only(curves, row) for curves in row.curves]
+    if scored and len(contest.runs[row.name]) == 1:
         with remarks.surviving(f"the cost of {row.name}"):
             row.cost = costs.cost_of(network, settings)
+
+
+def _end_only(curves: Curves, row: Row) -> Curves:
+    """The log's validations are of other weights, so only the row's own score stands, where they end."""
+
+    def ends(lines: dict[str, Points]) -> dict[str, Points]:
+        return {name: [(points[-1][0], row.scores[name].psnr)] for name, points in lines.items() if name in row.scores}
+
+    return Curves(curves.loss, ends(curves.validation), ends(curves.against_time))
 
 
 def _provenance(network: Network) -> str:

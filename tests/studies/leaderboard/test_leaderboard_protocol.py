@@ -48,13 +48,15 @@ def test_an_experiment_its_checkpoint_and_its_option_file_agree_with_test_py(ran
     assert curves.validation == {"val": list(zip([4, 8, 12], metric_values(log), strict=False))}
     (earlier,) = rank("val", "-e", project.experiment / "models/net_g_8.pth").boards[0].rows[1].curves
     assert (earlier.loss, earlier.validation["val"]) == (curves.loss[:8], curves.validation["val"][:2])
+    raw = rank("val", "-e", f"{project.root / 'test.yml'},path:param_key_g=params").boards[0].rows[1]
+    assert rows[2].curves == [curves] and raw.curves[0].validation == {"val": [(12, raw.scores["val"].psnr)]}
 
 
 def test_an_experiment_of_stock_basicsr_is_read_with_its_own_options(rank, project):
     log = project.train_stock({"network_g:res_scale": 0.3}).succeeds()
     row = rank("val", "-e", project.experiment).boards[0].rows[1]
     assert row.scores["val"].psnr == pytest.approx(metric_values(log)[-1], abs=1e-3)
-    assert row.curves[0].loss
+    assert row.curves[0].loss and len(row.curves[0].validation["val"]) == 3
 
 
 def test_differences_are_paired_with_the_chosen_baseline(rank, save_drffn):
