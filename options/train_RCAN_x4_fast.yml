@@ -37,6 +37,7 @@ network_g:
   num_group: 10
   num_block: 20
   squeeze_factor: 16
+  res_scale: 0.1  # at 1, its 200 blocks diverge at this rate
 
 path:
   pretrain_network_g: ~  # a warm start, which may have another scale

@@ -135,6 +135,8 @@ def train_file(name: str, network: Network, scale: int, fast: bool) -> str:
         growth = "  growth: 0.7  # begin with one DRFFM, and have them all from this share of the run on\n" * fast
     elif fast:
         kind += "_Skip"
+        if network.type == "RCAN":
+            arguments = arguments | {"res_scale": "0.1  # at 1, its 200 blocks diverge at this rate"}
     return f"""\
 # Trains {name} with {recipe.summary}.
 {general(name, scale)}
