@@ -51,8 +51,8 @@ train:
   grad_clip: 1
   optim_g:
     type: Muon
-    lr: !!float 3e-3
-    adam_lr: !!float 1e-3
+    lr: !!float 8e-3
+    adam_lr: !!float 3e-3
     momentum: 0.9
     weight_decay: 0.1
   scheduler:

@@ -1,6 +1,6 @@
 """Write options/*.yml from the table and templates below. BasicSR has no includes, so each file is complete."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 OPTIONS = Path(__file__).resolve().parents[1] / "options"
@@ -72,6 +72,8 @@ FAST = Recipe(
     decay: 0.6""",
     sampling="    crop_candidates: 3  # each sample is the most detailed of this many crops\n",
 )
+# Depthwise and 1x1 convs have few inputs, and so large weights.
+FAST_SEPARABLE = replace(FAST, schedule=FAST.schedule.replace("3e-3", "8e-3").replace("1e-3", "3e-3"))
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,8 @@ def metrics(scale: int) -> str:
 
 
 def train_file(name: str, network: Network, scale: int, fast: bool) -> str:
-    recipe, kind, arguments = FAST if fast else network.recipe, network.type, network.arguments
+    kind, arguments = network.type, network.arguments
+    recipe = network.recipe if not fast else FAST_SEPARABLE if kind == "DRFFN_L" else FAST
     growth = ""
     if kind.startswith("DRFFN"):
         arguments = arguments | {"image_skip": fast}
