@@ -20,7 +20,12 @@ TABLE = re.compile(r"(<!-- scores: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 JOINED = {
     "recipes": {"recipes": "", "recipes_no_ema": ", no EMA", "recipes_3min": ", 3 min", "recipes_90s": ", 90 s"},
 }
-CHARTS = {"recipes": "Validation on Set5 against training time"}  # docs/images/NAME.svg, by its title in the report
+# docs/images/NAME.svg, by its title in the report
+CHARTS = {
+    "recipes": "Validation on Set5 against training time",
+    "baselines": "Quality against size and time",
+    "depth": "Sweeps",
+}
 
 
 def results_of(name: str) -> Results:
