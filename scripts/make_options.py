@@ -1,6 +1,6 @@
 """Write options/*.yml from the table and templates below. BasicSR has no includes, so each file is complete."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 OPTIONS = Path(__file__).resolve().parents[1] / "options"
@@ -51,29 +51,34 @@ BASICSR = Recipe(
     milestones: [200000]
     gamma: 0.5""",
 )
-FAST = Recipe(
-    "the fast recipe (docs/recipe.md)",
-    batch=8,
-    patch=32,
-    schedule="""\
+
+
+def fast_recipe(muon_rate: str, adam_rate: str) -> Recipe:
+    return Recipe(
+        "the fast recipe (docs/recipe.md)",
+        batch=8,
+        patch=32,
+        schedule=f"""\
   total_iter: 20000  # the whole schedule scales with this
   total_minutes: ~  # or with this, which then replaces total_iter
   ema_decay: 0
   grad_clip: 1
   optim_g:
     type: Muon
-    lr: !!float 3e-3
-    adam_lr: !!float 1e-3
+    lr: !!float {muon_rate}
+    adam_lr: !!float {adam_rate}
     momentum: 0.9
     weight_decay: 0.1
   scheduler:
     type: WarmupDecayLR
     warmup: 0.05
     decay: 0.6""",
-    sampling="    crop_candidates: 3  # each sample is the most detailed of this many crops\n",
-)
-# Depthwise and 1x1 convs have few inputs, and so large weights.
-FAST_SEPARABLE = replace(FAST, schedule=FAST.schedule.replace("3e-3", "8e-3").replace("1e-3", "3e-3"))
+        sampling="    crop_candidates: 3  # each sample is the most detailed of this many crops\n",
+    )
+
+
+FAST = fast_recipe("3e-3", "1e-3")
+FAST_SEPARABLE = fast_recipe("8e-3", "3e-3")  # depthwise and 1x1 convs have few inputs, and so large weights
 
 
 @dataclass(frozen=True)
@@ -82,18 +87,26 @@ class Network:
     arguments: dict[str, object]
     recipe: Recipe
     scales: tuple[int, ...] = (2, 3, 4)
-    fast: bool = True
+    fast: Recipe | None = FAST
+    fast_arguments: dict[str, object] = field(default_factory=dict)
 
 
 NETWORKS = {
     "DRFFN": Network("DRFFN", {"num_feat": 64, "num_drffm": 3, "num_unit": 3, "share_weights": True}, PAPER),
-    "DRFFN_L": Network("DRFFN_L", {"num_feat": 64, "num_drffm": 2, "num_unit": 3, "share_weights": True}, PAPER),
+    "DRFFN_L": Network(
+        "DRFFN_L", {"num_feat": 64, "num_drffm": 2, "num_unit": 3, "share_weights": True}, PAPER, fast=FAST_SEPARABLE
+    ),
     "DRFFN_unshared": Network(
-        "DRFFN", {"num_feat": 64, "num_drffm": 3, "num_unit": 3, "share_weights": False}, PAPER, (4,), fast=False
+        "DRFFN", {"num_feat": 64, "num_drffm": 3, "num_unit": 3, "share_weights": False}, PAPER, (4,), fast=None
     ),
     "EDSR_baseline": Network("EDSR", {"num_feat": 64, "num_block": 16, "res_scale": 1}, BASICSR),
     "EDSR": Network("EDSR", {"num_feat": 256, "num_block": 32, "res_scale": 0.1}, BASICSR),
-    "RCAN": Network("RCAN", {"num_feat": 64, "num_group": 10, "num_block": 20, "squeeze_factor": 16}, BASICSR),
+    "RCAN": Network(
+        "RCAN",
+        {"num_feat": 64, "num_group": 10, "num_block": 20, "squeeze_factor": 16},
+        BASICSR,
+        fast_arguments={"res_scale": "0.1  # at 1, its 200 blocks diverge at this rate"},
+    ),
 }
 
 
@@ -129,17 +142,15 @@ def metrics(scale: int) -> str:
     return "  metrics:" + "".join(f"\n    {m}:\n      type: calculate_{m}\n{protocol}" for m in ("psnr", "ssim"))
 
 
-def train_file(name: str, network: Network, scale: int, fast: bool) -> str:
-    kind, arguments = network.type, network.arguments
-    recipe = network.recipe if not fast else FAST_SEPARABLE if kind == "DRFFN_L" else FAST
+def train_file(name: str, network: Network, scale: int, recipe: Recipe) -> str:
+    fast = recipe is network.fast
+    kind, arguments = network.type, network.arguments | (network.fast_arguments if fast else {})
     growth = ""
     if kind.startswith("DRFFN"):
         arguments = arguments | {"image_skip": fast}
         growth = "  growth: 0.7  # begin with one DRFFM, and have them all from this share of the run on\n" * fast
     elif fast:
         kind += "_Skip"
-        if network.type == "RCAN":
-            arguments = arguments | {"res_scale": "0.1  # at 1, its 200 blocks diverge at this rate"}
     return f"""\
 # Trains {name} with {recipe.summary}.
 {general(name, scale)}
@@ -225,10 +236,10 @@ def option_files() -> dict[str, str]:
     for title, network in NETWORKS.items():
         for scale in network.scales:
             name = f"{title}_x{scale}"
-            files[f"train_{name}.yml"] = train_file(name, network, scale, fast=False)
+            files[f"train_{name}.yml"] = train_file(name, network, scale, network.recipe)
             files[f"test_{name}.yml"] = test_file(name, network, scale)
             if network.fast:
-                files[f"train_{name}_fast.yml"] = train_file(f"{name}_fast", network, scale, fast=True)
+                files[f"train_{name}_fast.yml"] = train_file(f"{name}_fast", network, scale, network.fast)
     return files
 
 

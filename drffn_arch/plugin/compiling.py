@@ -45,9 +45,13 @@ def compile_blocks(net: nn.Module) -> None:
         return type(block).forward(block, x)
 
     fast = compiled(plain)
+
+    def forward(block: nn.Module, x: Tensor) -> Tensor:
+        return fast(block, x) if block.training else plain(block, x)
+
     for block in net.modules():
         if isinstance(block, BLOCKS):
-            block.forward = partial(lambda block, x: (fast if block.training else plain)(block, x), block)
+            block.forward = partial(forward, block)
 
 
 def recorded(net: nn.Module, forward: Forward) -> Forward:
