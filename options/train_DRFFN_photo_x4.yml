@@ -39,7 +39,7 @@ network_g:
   num_drffm: 1
   num_unit: 2
   share_weights: false
-  image_skip: true
+  image_skip: bounded
 
 path:
   pretrain_network_g: ~  # a warm start, which may have another scale
@@ -62,9 +62,8 @@ train:
     warmup: 0.05
     decay: 0.6
   pixel_opt:
-    type: L1Loss
+    type: RMSELoss
     loss_weight: 1.0
-    reduction: mean
 
 tuning:
   precision: auto  # 16 bits where the hardware has them; or bf16, fp16, fp32

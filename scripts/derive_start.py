@@ -37,7 +37,7 @@ def fit(conv: Any, x: Tensor, wanted: Tensor, ridge: float = 1e-3) -> None:
     conv.bias.copy_(solution[-1])
 
 
-def changed(network: Any, **arguments: int) -> Any:
+def changed(network: Any, **arguments: object) -> Any:
     """With other arguments, and every weight that still fits."""
     new, trained = DRFFN(**network.arguments | arguments), dict(network.named_parameters())
     for name, weight in new.named_parameters():
@@ -48,7 +48,10 @@ def changed(network: Any, **arguments: int) -> Any:
 
 def shorten(network: Any, files: list[Path]) -> nn.Module:
     """One DRFFM of two units, whose fusions imitate those of the whole network."""
-    short, g0 = changed(network, num_drffm=1, num_unit=2), network.head(pairs(files, Bicubic(), 4)[0])
+    short, g0 = (
+        changed(network, num_drffm=1, num_unit=2, image_skip="bounded"),
+        network.head(pairs(files, Bicubic(), 4)[0]),
+    )
     new, old = short.body[0], network.body[0]
     fit(new.fuse_low, torch.cat(new.low(g0), 1), old.fuse_low(old.low(g0)))
     fit(new.fuse_high, torch.cat(new.high(g0), 1), old.fuse_high(old.high(g0)))

@@ -14,10 +14,10 @@ from drffn_arch.inference.pixels import store, to_unit
 from drffn_arch.inference.pooling import share_statistics
 from drffn_arch.inference.replaying import Replays
 from drffn_arch.network import hardware
-from drffn_arch.network.fast import convs, guard
+from drffn_arch.network.fast import convs, guard, winograd
 from drffn_arch.network.fast.cpu_kernels import use_fast_variance
 from drffn_arch.network.fast.folding import fold_tail
-from drffn_arch.network.fast.freezing import freeze
+from drffn_arch.network.fast.freezing import Kind, freeze
 from drffn_arch.network.fast.rearranging import split_fusions
 from drffn_arch.network.fast.windows import keep_window_masks
 from drffn_arch.network.known import UNKNOWN, known
@@ -70,7 +70,9 @@ class Engine:
 
     def _ways(self, dtype: torch.dtype) -> dict[str, partial[None]]:
         """The fastest first."""
-        kinds: dict[str, type[convs.Conv]] = {}
+        kinds: dict[str, Kind] = {}
+        if by_winograd := winograd.serves(self.device) and dtype == torch.float32:
+            kinds["Winograd's convs"] = convs.WinogradConv.where_faster
         if convs.PackedConv.serves(self.device, dtype):
             kinds["oneDNN's packed convs"] = convs.PackedConv
         if self.device.type == "cuda" and HAS_TRITON:
@@ -80,6 +82,8 @@ class Engine:
         if dtype == torch.bfloat16:  # its 8 bits may be too few only for the picture itself
             (name, fastest), *others = ways.items()
             ways = {name: fastest, f"{name} between fp32 ends": partial(fastest, exact_ends=True), **dict(others)}
+        if by_winograd:
+            ways["Winograd's convs, untraced,"] = partial(_untraced_winograd)
         ways["channels_last"] = partial(_autocast, dtype=dtype, layout=torch.channels_last)
         return ways | {"autocast": partial(_autocast, dtype=dtype, layout=torch.contiguous_format)}
 
@@ -136,3 +140,8 @@ def _autocast(network: nn.Module, dtype: torch.dtype, layout: torch.memory_forma
             return plain(x.contiguous(memory_format=layout)).float()
 
     network.forward = forward
+
+
+def _untraced_winograd(network: nn.Module) -> None:
+    _autocast(network, torch.float32, torch.channels_last)
+    winograd.use_winograd(network)

@@ -4,12 +4,11 @@ from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from drffn_arch.network import record
 from drffn_arch.network.attention import Attention
 from drffn_arch.network.blocks import DRFFM
-from drffn_arch.network.layers import Aggregation, Chain, Fusion, conv3x3
+from drffn_arch.network.layers import Aggregation, Chain, Fusion, ImageSkip, add_image_skip, conv3x3
 
 UPSAMPLING_STAGES = {2: [2], 3: [3], 4: [2, 2], 8: [2, 2, 2]}
 
@@ -25,6 +24,7 @@ class DRFFN(nn.Module):
         num_unit: The paper's N, the number of LFMs and of HFMs in a DRFFM.
         share_weights: One LFM, one HFM and one DRFFM serve every recursion. False gives the 8M model.
         image_skip: Add the bicubic enlargement of the input to the output. Not in the paper; trains faster.
+            "bounded" also keeps flat colour as it is.
         group_depth: Convs in each of an LFM's three groups.
         skip_connections: Table 1. The additions of Eq. 6, 15 and 16.
         aggregation: Table 1. What comes before each 1x1 conv: "concat" or "sum".
@@ -41,7 +41,7 @@ class DRFFN(nn.Module):
         num_drffm: int = 3,
         num_unit: int = 3,
         share_weights: bool = True,
-        image_skip: bool = False,
+        image_skip: ImageSkip = False,
         group_depth: int = 2,
         skip_connections: bool = True,
         aggregation: Aggregation = "concat",
@@ -76,9 +76,7 @@ class DRFFN(nn.Module):
         g0 = self.head(x)
         g = self.fuse(self.body(g0))
         y = self.conv_last(self.upsample(g + g0 if self.skip_connections else g))
-        if self.image_skip:
-            y = y + F.interpolate(x, scale_factor=self.upscale, mode="bicubic")  # fp32 under autocast, as x is
-        return y
+        return add_image_skip(y, x, self.upscale, self.image_skip) if self.image_skip else y
 
     def get_extra_state(self) -> Tensor:
         return record.write_record(self.arguments)

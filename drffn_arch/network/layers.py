@@ -6,14 +6,29 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 Aggregation = Literal["concat", "sum"]
+ImageSkip = bool | Literal["bounded"]
 
 FUSING_SCALE = 0.1  # of He's initialisation, for convs that should begin close to a pass-through
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     return nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False)
+
+
+def add_image_skip(detail: Tensor, x: Tensor, scale: int, kind: ImageSkip) -> Tensor:
+    """Add the bicubic enlargement of `x`, in its precision.
+
+    "bounded" first limits the detail to four times the contrast within three pixels, so flat colour stays as it is.
+    """
+    if kind == "bounded":
+        most = F.max_pool2d(F.max_pool2d(torch.cat([x, -x], 1), (1, 7), 1, (0, 3)), (7, 1), 1, (3, 0))
+        contrast = (most[:, : x.shape[1]] + most[:, x.shape[1] :]).amax(1, keepdim=True)
+        limit = F.interpolate(4 * contrast, scale_factor=scale)
+        detail = torch.minimum(torch.maximum(detail, -limit), limit)
+    return detail + F.interpolate(x, scale_factor=scale, mode="bicubic")
 
 
 def conv3x3(

@@ -72,7 +72,7 @@ def _possible_records(weights: Mapping[str, Tensor]) -> Iterator[Record]:
             for d, n, image_skip, skips, attention in product(
                 lengths("body.", "fuse.weight", shared, aggregation),
                 lengths("body.0.low.", "body.0.fuse_low.weight", shared, aggregation),
-                (False, True),
+                (False, True, "bounded"),
                 (True, False),
                 attentions,
             ):

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from drffn_arch.inference.models import Model
 from drffn_arch.network.fast.guard import undisturbed
+from drffn_arch.network.layers import ImageSkip, add_image_skip
 from drffn_arch.plugin.options.signatures import parameters
 
 START = 0.05  # times the last layer's weights, so that training begins near the bicubic result
@@ -20,13 +21,15 @@ START = 0.05  # times the last layer's weights, so that training begins near the
 
 class _ImageSkip(nn.Module):
     skip_scale: int | None = None  # None until the network has been tried
+    skip_kind: ImageSkip = True
     replaced: str | None = None  # what the network adds by itself: its "mean" colour, or a mode of `F.interpolate`
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.skip_scale:
             return super().forward(x)
         y = super().forward(x.clone())  # some networks scale their input in place
-        return (y - self._base(x, self.replaced) if self.replaced else y) + self._base(x, "bicubic")
+        detail = y - self._base(x, self.replaced) if self.replaced else y
+        return add_image_skip(detail, x, self.skip_scale, self.skip_kind)
 
     def _base(self, x: Tensor, kind: str) -> Any:
         return self.mean if kind == "mean" else F.interpolate(x, scale_factor=self.skip_scale, mode=kind)
@@ -83,6 +86,7 @@ def build(kind: Any, /, **arguments: Any) -> nn.Module:
     network = kind(**arguments)
     if wanted and not isinstance(network, _ImageSkip):
         network.__class__ = _with_skip(type(network))
+        network.skip_kind = wanted
         network.begin_skip()
     return network
 

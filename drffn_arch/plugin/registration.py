@@ -1,18 +1,20 @@
 """Our types in BasicSR's registries."""
 
 from basicsr.utils import color_util, matlab_functions
-from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, MODEL_REGISTRY, Registry
+from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, MODEL_REGISTRY, Registry
 
 from drffn_arch.network import DRFFM, DRFFN, DRFFN_L, HFM, LFM, VCA
 from drffn_arch.plugin import image_skip, launch
 from drffn_arch.plugin.dataset import FastPairedDataset
 from drffn_arch.plugin.image_skip import EDSR_Skip, RCAN_Skip
+from drffn_arch.plugin.losses import RMSELoss
 from drffn_arch.plugin.training.tuned_model import TunedSRModel
 
 TYPES: list[tuple[Registry, list[type]]] = [
     (ARCH_REGISTRY, [DRFFN, DRFFN_L, DRFFM, LFM, HFM, VCA, EDSR_Skip, RCAN_Skip]),
     (MODEL_REGISTRY, [TunedSRModel]),
     (DATASET_REGISTRY, [FastPairedDataset]),
+    (LOSS_REGISTRY, [RMSELoss]),
 ]
 
 

@@ -167,3 +167,16 @@ def test_a_variance_beyond_fp16_gives_a_finite_gate():
 def test_weights_of_another_switch_are_refused():
     with pytest.raises(ValueError, match="image_skip=True"):
         DRFFN(num_feat=8).load_state_dict(DRFFN(num_feat=8, image_skip=True).state_dict())
+
+
+def test_the_bounded_skip_keeps_flat_colour_and_leaves_detail_alone():
+    torch.manual_seed(0)
+    free, bounded = (DRFFN(num_feat=8, num_drffm=1, num_unit=1, image_skip=kind) for kind in (True, "bounded"))
+    bounded.load_state_dict(dict(free.named_parameters()), strict=False)
+    x = torch.tensor([1.0, 0, 0.5]).view(1, 3, 1, 1).repeat(1, 1, 12, 24)
+    x[..., 12:] = torch.rand(3, 12, 12)
+    flat, busy = slice(0, 4 * 9), slice(4 * 12, None)
+    colour = x[..., :1, :1].expand(1, 3, 48, 36)
+    assert not torch.allclose(free(x)[..., flat], colour, atol=1 / 255)
+    torch.testing.assert_close(bounded(x)[..., flat], colour)
+    torch.testing.assert_close(bounded(x)[..., busy], free(x)[..., busy])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drffn_arch.network.fast import winograd
 from drffn_arch.network.fast.rearranging import by_phase, shuffle_phases
 
 
@@ -93,6 +94,25 @@ class PackedConv(Conv):
         if self.step.owns_plus:
             return torch.ops.mkldnn._convolution_pointwise_.binary(plus, x, *self.arguments, "add", 1.0, None, [], None)
         return conv.binary(x, plus, *self.arguments, "add", 1.0, None, [], None)
+
+
+class WinogradConv(Conv):
+    """What follows the conv is done for each band of the image while that is in the cache."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        self.kernel = winograd.Kernel(self.weight, self.bias)
+
+    @classmethod
+    def where_faster(cls, step: Step) -> Conv:
+        return cls(step) if winograd.is_faster(step) else PackedConv(step)
+
+    def run(self, x: Tensor, plus: Tensor | None) -> Tensor:
+        def finish(part: Tensor, _points: Tensor, _band: winograd.Band, written: slice) -> Tensor:
+            part = part if self.slope is None else F.prelu(part, self.slope)
+            return part if plus is None else part.add_(winograd.rows_of(plus)[written])
+
+        return self.finish(self.kernel(x, finish), None, None)
 
 
 class GpuConv(Conv):

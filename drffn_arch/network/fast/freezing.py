@@ -4,7 +4,7 @@ It holds no equation of any network. It traces the network's own `forward`, and 
 """
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -16,11 +16,12 @@ from drffn_arch.network.fast.convs import Conv, Step
 from drffn_arch.network.fast.folding import fold_image_skip
 from drffn_arch.network.fast.tracing import Trace
 
+Kind = Callable[[Step], Conv]
 Steps = dict[fx.Node, Step]  # a step's node has its input, and then its `plus` if it has one, as arguments
 
 
 @torch.no_grad()
-def freeze(network: nn.Module, channels: int, dtype: torch.dtype, kind: type[Conv], exact_ends: bool = False) -> None:
+def freeze(network: nn.Module, channels: int, dtype: torch.dtype, kind: Kind, exact_ends: bool = False) -> None:
     """For fp32 images. The first conv, the gates and what comes after the last conv stay in fp32.
 
     With `exact_ends`, so do the last conv and a long skip to it, which carry the picture if no image skip does.
@@ -147,7 +148,7 @@ def _prelu(x: Tensor, slope: Tensor) -> Tensor:
     return F.prelu(x, slope.to(x.dtype))
 
 
-def _place(steps: Steps, kind: type[Conv], trace: Trace) -> None:
+def _place(steps: Steps, kind: Kind, trace: Trace) -> None:
     """Steps that share weights share a layer. A 1x1 conv runs while its input is in the cache, which is then freed."""
     layers: dict[tuple[Any, ...], str] = {}
     for node in [node for node in trace.graph.nodes if node in steps]:

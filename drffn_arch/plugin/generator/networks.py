@@ -40,7 +40,9 @@ NETWORKS = {
     "DRFFN_L": Network("DRFFN_L", {}, fast=FAST_SEPARABLE, defaults=_drffn(2), shipped="drffn-l"),
     "DRFFN_unshared": Network("DRFFN", _drffn(3, share_weights=False)),
     # The network of the shipped photo weights: a quarter of DRFFN's work, and unshared, which costs no time.
-    "DRFFN_photo": Network("DRFFN", {}, PHOTO, PHOTO, defaults=_drffn(1, 2, False), shipped="drffn-photo"),
+    "DRFFN_photo": Network(
+        "DRFFN", {}, PHOTO, PHOTO, {"image_skip": "bounded"}, defaults=_drffn(1, 2, False), shipped="drffn-photo"
+    ),
     "EDSR_baseline": Network("EDSR", {"num_feat": 64, "num_block": 16, "res_scale": 1}, BASICSR),
     "EDSR": Network("EDSR", {"num_feat": 256, "num_block": 32, "res_scale": 0.1}, BASICSR),
     "RCAN": Network(

@@ -18,6 +18,7 @@ class Recipe:
     own_images: bool = False  # in place of DIV2K
     model_type: str = "TunedSRModel  # SRModel is the stock fp32 path"
     network_d: str = ""
+    loss: str = "type: L1Loss\n    loss_weight: 1.0\n    reduction: mean"
 
 
 PAPER = Recipe(
@@ -104,6 +105,7 @@ def for_photos(fast: Recipe) -> Recipe:
         summary="the fast recipe, for real pictures (docs/degradations.md)",
         sampling=fast.sampling + "    sample_by_area: true\n    channel_shuffle: 0.5\n",
         degradation="photo",
+        loss="type: RMSELoss\n    loss_weight: 1.0",
     )
 
 

@@ -115,9 +115,7 @@ train:
 {recipe.schedule}
 {growth * bool(recipe.growth)}\
   pixel_opt:
-    type: L1Loss
-    loss_weight: 1.0
-    reduction: mean
+    {recipe.loss}
 
 tuning:
   precision: auto  # 16 bits where the hardware has them; or bf16, fp16, fp32

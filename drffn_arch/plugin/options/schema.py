@@ -137,7 +137,7 @@ def _check_call(where: str, block: Any, types: Any, given: str = "", extra: Keys
 def check_network(key: str, network: Options, opt: Options) -> None:
     if "type" in network and not opt.get("imports"):  # or it was the user's own network of that name
         network["type"] = registries.full_name(network["type"])
-    _check_call(f"{key}:", network, ARCH_REGISTRY, extra={"image_skip": flag})
+    _check_call(f"{key}:", network, ARCH_REGISTRY, extra={"image_skip": one_of(True, False, "bounded")})
 
 
 def _check_datasets(datasets: Options, is_train: bool) -> None:

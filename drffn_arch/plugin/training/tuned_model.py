@@ -94,7 +94,7 @@ class TunedSRModel(Tuned, SRModel):
         """Whether a batch's loss is known to be the mean of its parts' losses."""
         pixel, perceptual = (self.opt.get("train", {}).get(key, {}) for key in ("pixel_opt", "perceptual_opt"))
         return (
-            pixel.get("type", "L1Loss") in ("L1Loss", "MSELoss", "CharbonnierLoss")
+            pixel.get("type", "L1Loss") in ("L1Loss", "MSELoss", "CharbonnierLoss", "RMSELoss")
             and pixel.get("reduction", "mean") == "mean"
             and perceptual.get("criterion") != "fro"
         )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from drffn_arch.network import hardware
+from drffn_arch.network.fast import winograd
 from drffn_arch.network.fast.cpu_kernels import use_cpu_kernels
 from drffn_arch.network.fast.folding import fold_tail
 from drffn_arch.network.fast.guard import ROUNDED, Transformation, apply_checked
@@ -73,7 +74,10 @@ class Tuning:
         if self.device == "cpu":
             hardware.keep_freed_memory()
             if self.channels_last and not self.compile:
-                apply_checked(net, x, {"the CPU's kernels": use_cpu_kernels}, self.trains)
+                kernels: dict[str, Transformation] = {"the CPU's kernels": use_cpu_kernels}
+                if self.precision == "fp32" and winograd.serves(x.device):
+                    kernels["Winograd's convs"] = winograd.use_winograd
+                apply_checked(net, x, kernels, self.trains)
         if self.replicated or not self.trains:
             return
 
