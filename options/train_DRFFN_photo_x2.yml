@@ -4,6 +4,7 @@ model_type: TunedSRModel  # SRModel is the stock fp32 path
 scale: 2
 num_gpu: 1  # the CPU is used if there is none; for several, use torchrun
 manual_seed: 0
+sized_for: ~  # cpu or gpu picks one side of each {cpu: ..., gpu: ...} below; by default the device does
 
 datasets:
   train:
@@ -13,13 +14,13 @@ datasets:
     degradation: photo  # makes the LR images from HR
     io_backend:
       type: lmdb
-    gt_size: 64  # 32x32 LR patches
+    gt_size: {cpu: 64, gpu: 128}  # the side of an HR patch, which is 2 times the LR patch's
     use_hflip: true
     use_rot: true
     crop_candidates: 3  # each sample is the most detailed of this many crops
     sample_by_area: true
     channel_shuffle: 0.5
-    total_batch_size: 8  # divided among the ranks
+    total_batch_size: {cpu: 8, gpu: 32}  # divided among the ranks
     batch_size_per_gpu: ~  # a number here replaces total_batch_size
     num_worker_per_gpu: auto  # from the number of cores
   val:
@@ -47,7 +48,7 @@ path:
   resume_state: ~
 
 train:
-  total_iter: 20000  # the whole schedule scales with this
+  total_iter: {cpu: 20000, gpu: 15000}  # the whole schedule scales with this
   total_minutes: ~  # or with this, which then replaces total_iter
   ema_decay: 0
   grad_clip: 1
@@ -59,8 +60,8 @@ train:
     weight_decay: 0.1
   scheduler:
     type: WarmupDecayLR
-    warmup: 0.05
-    decay: 0.6
+    warmup: {cpu: 0.05, gpu: 0.02}
+    decay: {cpu: 0.6, gpu: 0.8}
   pixel_opt:
     type: RMSELoss
     loss_weight: 1.0

@@ -14,7 +14,7 @@ datasets:
     dataroot_lq: datasets/DIV2K/DIV2K_train_LR_bicubic_X4_sub.lmdb
     io_backend:
       type: lmdb
-    gt_size: 256  # 64x64 LR patches
+    gt_size: 256  # the side of an HR patch, which is 4 times the LR patch's
     use_hflip: true
     use_rot: true
     crop_candidates: 3  # each sample is the most detailed of this many crops

@@ -4,6 +4,7 @@ model_type: TunedSRModel  # SRModel is the stock fp32 path
 scale: 3
 num_gpu: 1  # the CPU is used if there is none; for several, use torchrun
 manual_seed: 0
+sized_for: ~  # cpu or gpu picks one side of each {cpu: ..., gpu: ...} below; by default the device does
 
 datasets:
   train:
@@ -13,11 +14,11 @@ datasets:
     dataroot_lq: datasets/DIV2K/DIV2K_train_LR_bicubic_X3_sub.lmdb
     io_backend:
       type: lmdb
-    gt_size: 96  # 32x32 LR patches
+    gt_size: {cpu: 96, gpu: 192}  # the side of an HR patch, which is 3 times the LR patch's
     use_hflip: true
     use_rot: true
     crop_candidates: 3  # each sample is the most detailed of this many crops
-    total_batch_size: 8  # divided among the ranks
+    total_batch_size: {cpu: 8, gpu: 32}  # divided among the ranks
     batch_size_per_gpu: ~  # a number here replaces total_batch_size
     num_worker_per_gpu: auto  # from the number of cores
   val:
@@ -45,7 +46,7 @@ path:
   resume_state: ~
 
 train:
-  total_iter: 20000  # the whole schedule scales with this
+  total_iter: {cpu: 20000, gpu: 15000}  # the whole schedule scales with this
   total_minutes: ~  # or with this, which then replaces total_iter
   ema_decay: 0
   grad_clip: 1
@@ -57,9 +58,9 @@ train:
     weight_decay: 0.1
   scheduler:
     type: WarmupDecayLR
-    warmup: 0.05
-    decay: 0.6
-  growth: 0.7  # begin with one DRFFM, and have them all from this share of the run on
+    warmup: {cpu: 0.05, gpu: 0.02}
+    decay: {cpu: 0.6, gpu: 0.8}
+  growth: {cpu: 0.7, gpu: 0.4}  # begin with one DRFFM, and have all from this share of the run on
   pixel_opt:
     type: L1Loss
     loss_weight: 1.0

@@ -13,7 +13,7 @@ datasets:
     degradation: bicubic  # makes the LR images from HR. If you have your own, put dataroot_lq in its place
     io_backend:
       type: disk
-    gt_size: 128  # 32x32 LR patches
+    gt_size: 128  # the side of an HR patch, which is 4 times the LR patch's
     use_hflip: true
     use_rot: true
     sample_by_area: true

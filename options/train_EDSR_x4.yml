@@ -13,7 +13,7 @@ datasets:
     dataroot_lq: datasets/DIV2K/DIV2K_train_LR_bicubic_X4_sub.lmdb
     io_backend:
       type: lmdb
-    gt_size: 192  # 48x48 LR patches
+    gt_size: 192  # the side of an HR patch, which is 4 times the LR patch's
     use_hflip: true
     use_rot: true
     total_batch_size: 16  # divided among the ranks

@@ -2,10 +2,7 @@
 
 import itertools
 import json
-import logging
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -14,24 +11,31 @@ import torch
 
 from drffn_arch import processes
 from drffn_arch.bench.data import photo_sets
-from drffn_arch.bench.plain import PlainDRFFN
 from drffn_arch.bench.timing import PRODUCT, Comparison
-from drffn_arch.plugin.launch import launch
-from drffn_arch.plugin.stock import ARCH_REGISTRY
+from drffn_arch.bench.trainer import HAS_PEER, PEER, timed
 
-SMALL, PAPER = (8, 48), (32, 64)  # batch, LR patch
+TINY, SMALL, PAPER = (8, 32), (8, 48), (32, 64)  # batch, LR patch
 
 
-def _train(folder: Path, network: str, shape: tuple[int, int], overrides: dict[str, object]) -> tuple[float, float]:
+def _train(folder: Path, file: str, shape: tuple[int, int], overrides: dict[str, object]) -> tuple[float, float]:
     """The median seconds a step, after the first, and the peak memory in GiB."""
     (batch, patch), cuda = shape, torch.cuda.is_available()
-    interval, marks = (20, 6) if cuda else (1, 8 if shape == SMALL else 4)
+    interval, marks = (20, 6) if cuda else (1, 4 if shape == PAPER else 8)
     overrides = overrides | {"train:total_iter": interval * marks, "logger:print_freq": interval, "val": "~"}
     overrides |= {"datasets:train:batch_size_per_gpu": batch, "datasets:train:gt_size": 4 * patch}
-    arguments = processes.command("train", f"train_{network}_x4.yml", overrides)
-    output = processes.run([sys.executable, "-m", __name__, *arguments[arguments.index("-opt") :]], folder)
-    result = json.loads(output[output.rindex('{"marks"') :].splitlines()[0])
-    return median(b - a for a, b in itertools.pairwise(result["marks"])) / interval, result["peak"] / 2**30
+    result = timed(folder, file, overrides)
+    return median(b - a for a, b in itertools.pairwise(result.marks)) / interval, result.peak
+
+
+def _others(folder: Path, data: dict[str, object]) -> Iterator[Comparison]:
+    """A GAN against stock BasicSR, without VGG, which needs a download; and RCAN's fast recipe against a tuned peer."""
+    gan = data | {"train:perceptual_opt": "~"}
+    cases = {"GAN": ("train_DRFFN_x4_gan.yml", {"stock": gan | {"tuning": "~"}, PRODUCT: gan})}
+    if HAS_PEER:
+        cases["RCAN"] = "train_RCAN_x4_fast.yml", {"tuned peer": data | PEER, PRODUCT: data}
+    for case, (file, contenders) in cases.items():
+        seconds = {name: _train(folder, file, TINY, overrides)[0] for name, overrides in contenders.items()}
+        yield Comparison(f"{case} step, {TINY[0]} x {TINY[1]}x{TINY[1]}", "s", seconds)
 
 
 def measure(quick: bool) -> Iterator[Comparison]:
@@ -51,7 +55,8 @@ def measure(quick: bool) -> Iterator[Comparison]:
             }
             if network == "DRFFN":
                 contenders["fp32"] = ours | {"tuning:precision": "fp32"}
-            results = {name: _train(folder, network, shape, overrides) for name, overrides in contenders.items()}
+            file = f"train_{network}_x4.yml"
+            results = {name: _train(folder, file, shape, overrides) for name, overrides in contenders.items()}
             case = f"{network} step, {shape[0]} x {shape[1]}x{shape[1]}"
             fp32 = results.pop("fp32", None)
             yield Comparison(case, "s", {name: seconds for name, (seconds, _) in results.items()})
@@ -59,26 +64,4 @@ def measure(quick: bool) -> Iterator[Comparison]:
                 yield Comparison(f"{case}, fp32 forced", "s", {"plain": results["plain"][0], PRODUCT: fp32[0]})
             if results[PRODUCT][1]:
                 yield Comparison(f"{case}, peak memory", "GiB", {name: peak for name, (_, peak) in results.items()})
-
-
-def _timed_run() -> None:
-    """Train, and print when each line of losses was logged. Reading a loss waits for the device."""
-    marks: list[float] = []
-
-    def mark(record: logging.LogRecord) -> bool:
-        marks.extend([time.perf_counter()] * ("l_pix:" in record.getMessage()))
-        return True
-
-    ARCH_REGISTRY.register(PlainDRFFN)
-    logging.getLogger("basicsr").addFilter(mark)
-    launch("train", Path.cwd(), sys.argv[1:])
-    peak = torch.cuda.max_memory_reserved()
-    if not peak and sys.platform != "win32":  # Windows has no `resource`, and so no row for a CPU's memory
-        import resource
-
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"marks": marks, "peak": peak}))
-
-
-if __name__ == "__main__":
-    _timed_run()
+        yield from _others(folder, ours)

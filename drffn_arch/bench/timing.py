@@ -5,6 +5,7 @@ import platform
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -38,9 +39,8 @@ def time_in_turn(contenders: Mapping[str, Callable[[], object]], rounds: int) ->
     return {name: median(seconds[1:]) for name, seconds in times.items()}
 
 
-def measure(suites: list[str], quick: bool) -> Iterator[Comparison]:
-    for suite in suites:
-        yield from importlib.import_module(f"drffn_arch.bench.{suite}").measure(quick)
+def measure(suite: str, quick: bool, *folders: Path) -> Iterator[Comparison]:
+    return importlib.import_module(f"drffn_arch.bench.{suite}").measure(quick, *folders)
 
 
 def as_json(comparisons: list[Comparison]) -> dict[str, Any]:

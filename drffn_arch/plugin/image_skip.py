@@ -12,11 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from drffn_arch.inference.models import Model
-from drffn_arch.network.fast.guard import undisturbed
 from drffn_arch.network.layers import ImageSkip, add_image_skip
+from drffn_arch.plugin import starts
 from drffn_arch.plugin.options.signatures import parameters
-
-START = 0.05  # times the last layer's weights, so that training begins near the bicubic result
 
 
 class _ImageSkip(nn.Module):
@@ -36,24 +34,13 @@ class _ImageSkip(nn.Module):
 
     @torch.no_grad()
     def begin_skip(self) -> None:
-        """Find the last layer, and what is left of the result without it."""
+        """Find what is left of the result without the last layer, which the skip replaces."""
         model = Model.of(self)
-        called: list[nn.Module] = []
-        layers = [m for m in self.modules() if isinstance(m, nn.Conv2d | nn.ConvTranspose2d | nn.Linear)]
-        hooks = [m.register_forward_pre_hook(lambda m, _: called.append(m)) for m in layers if m.weight.requires_grad]
-        with undisturbed(self):
-            self(model.example(2))
-            hooks += [last.register_forward_hook(lambda *seen: seen[2] * 0) for last in called[-1:]]
-            rest = self(model.example(2))
-        for hook in hooks:
-            hook.remove()
+        x = model.example(2)
+        rest = starts.near_zero(self, x)
         self.skip_scale = model.scale
         kinds = ["nearest", "bilinear", "bicubic"] + ["mean"] * isinstance(getattr(self, "mean", None), Tensor)
-        self.replaced = next(
-            (k for k in kinds if torch.allclose(rest, self._base(model.example(2), k), atol=1e-5)), None
-        )
-        for weight in called[-1].parameters() if called else ():
-            weight.mul_(START)
+        self.replaced = next((k for k in kinds if torch.allclose(rest, self._base(x, k), atol=1e-5)), None)
 
 
 class _AlwaysSkip(_ImageSkip):

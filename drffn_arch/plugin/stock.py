@@ -2,7 +2,8 @@
 
 from basicsr.data import build_dataset
 from basicsr.metrics import psnr_ssim
+from basicsr.models.sr_model import SRModel
 from basicsr.utils.lmdb_util import LmdbMaker
-from basicsr.utils.registry import ARCH_REGISTRY
+from basicsr.utils.registry import ARCH_REGISTRY, MODEL_REGISTRY
 
-__all__ = ["ARCH_REGISTRY", "LmdbMaker", "build_dataset", "psnr_ssim"]
+__all__ = ["ARCH_REGISTRY", "MODEL_REGISTRY", "LmdbMaker", "SRModel", "build_dataset", "psnr_ssim"]

@@ -47,6 +47,7 @@ def run_demo(folder: Path, minutes: float) -> DemoResult:
 
     print(f"Training DRFFN x{SCALE} for {minutes:g} minutes", flush=True)
     overrides = {"name": "demo", "train:total_minutes": minutes, "logger:print_freq": 5, "val:val_freq": 50}
+    overrides["sized_for"] = "cpu"  # a GPU's patches are as large as some of these photos
     overrides |= processes.data_overrides("train", train.hr, train.lr[SCALE], "photos")
     overrides |= processes.data_overrides("val", test.hr, test.lr[SCALE], "held_out") | {"val:save_img": True}
     processes.run(

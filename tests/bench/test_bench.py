@@ -3,6 +3,7 @@ import json
 import pytest
 import torch
 
+from drffn_arch.bench import recipe
 from drffn_arch.bench.plain import PlainDRFFN
 from drffn_arch.cli.bench import main
 from drffn_arch.errors import UserError
@@ -26,3 +27,11 @@ def test_the_result_file_holds_both_sides_of_each_ratio_and_is_kept(tmp_path):
         assert result["ratios"] == {name: values[name] / values["drffn"] for name in values.keys() - {"drffn"}} != {}
     with pytest.raises(UserError, match="exists"):
         main(arguments)
+
+
+def test_the_race_against_the_peer_reports_both_sides(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "PEER_STEPS", 3)
+    monkeypatch.setattr(recipe, "SHARES", [2])
+    main(["--recipe", str(project.data / "train_hr"), str(project.data / "val/HR"), "-o", str(tmp_path / "race.json")])
+    (result,) = json.loads((tmp_path / "race.json").read_text())["results"]
+    assert result["ratios"] == {"tuned peer": 0.5} and "past the peer's" in result["case"]

@@ -4,7 +4,7 @@ from harness import REPOSITORY, Job, metric_values
 from drffn_arch.cli import options
 from drffn_arch.errors import UserError
 from drffn_arch.plugin.generator.files import shipped_files
-from drffn_arch.plugin.options import agreement, reading, schema
+from drffn_arch.plugin.options import agreement, reading, schema, sizing
 from drffn_arch.plugin.options.loading import load_options
 
 SMALL = {
@@ -51,6 +51,7 @@ def test_other_networks_start_from_an_enlargement_under_the_fast_recipe(project,
 def test_every_recipe_gives_a_sound_file(tmp_path, printed, recipe, test):
     (tmp_path / "made.yml").write_text(printed(f"SAFMN dim=8 --scale 3 --recipe {recipe} {test}"))
     opt = reading.read_options(tmp_path / "made.yml")
+    sizing.choose(opt, tmp_path, auto_resume=False)
     for check in (schema.check, agreement.check):
         check(opt, not test)
     assert {"type": "spandrel.SAFMN", "upscaling_factor": 3, "dim": 8}.items() <= opt["network_g"].items()

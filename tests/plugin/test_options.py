@@ -7,7 +7,7 @@ import yaml
 from harness import REPOSITORY, TINY_EDSR
 
 from drffn_arch.errors import UserError
-from drffn_arch.plugin.options import agreement, reading, schema, spelling
+from drffn_arch.plugin.options import agreement, reading, schema, sizing, spelling
 from drffn_arch.plugin.options.loading import load_options
 
 SHIPPED = sorted((REPOSITORY / "options").glob("*.yml"))
@@ -23,6 +23,7 @@ def load(project, *overrides, changes=None, edit=lambda text: text):
 def test_the_shipped_files_are_sound_and_mean_the_same_to_plain_yaml(file):
     opt = reading.read_options(file)
     assert opt == yaml.safe_load(file.read_text())
+    sizing.choose(opt, REPOSITORY, auto_resume=False)
     for check in (schema.check, agreement.check):
         check(opt, file.name.startswith("train"))
     assert all(m["crop_border"] == opt["scale"] and m["test_y_channel"] for m in opt["val"]["metrics"].values())

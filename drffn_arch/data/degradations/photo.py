@@ -25,22 +25,22 @@ class Photo(Degradation, frozen=True):
     reach: ClassVar[int] = 3
     is_random: ClassVar[bool] = True
 
-    clean: Share = 0.12
+    clean: Share = 0.18
     kernels: Annotated[tuple[Kernel, ...], Meta(min_length=1)] = ("bicubic", *get_args(Kernel))
-    blur: Share = 0.15
+    blur: Share = 0.08
     blur_sigma: tuple[Width, Width] = (0.1, 0.7)
-    camera: Share = 0.28
+    camera: Share = 0.18
     camera_sigma: tuple[Width, Width] = (0.25, 1.25)
     sharpening: tuple[Amount, Amount] = (0.9, 3.0)
     sharpening_radius: tuple[Width, Width] = (0.7, 1.7)
     noise: Share = 0.3
-    noise_sigma: tuple[Amount, Amount] = (1, 20)
-    jpeg: Share = 0.45
-    jpeg_quality: tuple[Quality, Quality] = (30, 97)
+    noise_sigma: tuple[Amount, Amount] = (1, 25)
+    jpeg: Share = 0.55
+    jpeg_quality: tuple[Quality, Quality] = (35, 95)
     webp: Share = 0.06
     webp_quality: tuple[Quality, Quality] = (40, 95)
-    resaved: Share = 0.2
-    soft_targets: Share = 0.08
+    resaved: Share = 0.12
+    soft_targets: Share = 0.06
 
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
@@ -52,7 +52,7 @@ class Photo(Degradation, frozen=True):
         """A network that sees only sharp targets takes all softness for damage, and draws halos around it."""
         if rng.random() >= self.soft_targets:
             return bgr
-        return np.atleast_3d(cv2.GaussianBlur(bgr, (0, 0), scale * rng.uniform(0.15, 0.5)))
+        return np.atleast_3d(cv2.GaussianBlur(bgr, (0, 0), scale * rng.uniform(0.15, 0.9)))
 
     def reduce(self, bgr: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
         if rng.random() < self.clean:
@@ -63,7 +63,7 @@ class Photo(Degradation, frozen=True):
         kernel = self.kernels[rng.integers(len(self.kernels))]
         values = reduce_with(bgr, scale, kernel, (scale * sigma * stretch, scale * sigma / stretch))
         if camera:
-            values = self._sharpened(values + _noise(values, level(bgr), rng.uniform(0, 1.5), rng), sigma, rng)
+            values = self._sharpened(values + _noise(values, level(bgr), rng.uniform(0, 2), rng), sigma, rng)
         if noisy:
             values += _noise(values, level(bgr), np.exp(rng.uniform(*np.log(self.noise_sigma))), rng)
         small = quantise(values, bgr.dtype)
@@ -96,7 +96,7 @@ def _noise(values: np.ndarray, unit: int, sigma: float, rng: np.random.Generator
     gray, grainy, shot = rng.random(3) < 0.3
     noise = rng.standard_normal((*values.shape[:2], 1 if gray else values.shape[2]), np.float32)
     if grainy:
-        noise = np.atleast_3d(cv2.GaussianBlur(noise, (5, 5), rng.uniform(0.4, 0.9))) * 1.5
+        noise = np.atleast_3d(cv2.GaussianBlur(noise, (5, 5), rng.uniform(0.4, 1.1))) * 1.8
     if shot:
         noise = noise * np.sqrt(np.abs(values) / (128 * unit) + 0.05)
     return noise * np.float32(sigma * unit)

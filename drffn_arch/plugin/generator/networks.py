@@ -6,7 +6,17 @@ from basicsr.utils.registry import ARCH_REGISTRY
 
 from drffn_arch.errors import UserError
 from drffn_arch.plugin import registries
-from drffn_arch.plugin.generator.recipes import BASICSR, FAST, FAST_SEPARABLE, MSRRESNET, PAPER, PHOTO, SWINIR, Recipe
+from drffn_arch.plugin.generator.recipes import (
+    BASICSR,
+    FAST,
+    FAST_SEPARABLE,
+    FAST_STACK,
+    MSRRESNET,
+    PAPER,
+    PHOTO,
+    SWINIR,
+    Recipe,
+)
 from drffn_arch.plugin.options import Options, signatures
 from drffn_arch.plugin.options.spelling import nearest
 
@@ -53,7 +63,7 @@ NETWORKS = {
     ),
     "MSRResNet": Network("MSRResNet", {"num_feat": 64, "num_block": 16}, MSRRESNET),
     "RRDBNet": Network("RRDBNet", {"num_feat": 64, "num_block": 23}, MSRRESNET, scale_key="scale"),
-    "SRVGGNetCompact": Network("SRVGGNetCompact", {"num_feat": 64, "num_conv": 16}, MSRRESNET),
+    "SRVGGNetCompact": Network("SRVGGNetCompact", {"num_feat": 64, "num_conv": 16}, MSRRESNET, FAST_STACK),
     **{
         title: Network(
             "SwinIR",

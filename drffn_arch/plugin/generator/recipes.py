@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass, replace
 
+Sized = float | tuple[float, float]  # one value, or a CPU's and a GPU's
+
+
+def sized(value: Sized, times: int = 1) -> str:
+    return f"{{cpu: {value[0] * times}, gpu: {value[1] * times}}}" if isinstance(value, tuple) else str(value * times)
+
 
 @dataclass(frozen=True)
 class Recipe:
     summary: str
-    batch: int
-    patch: int  # LR pixels
+    batch: Sized
+    patch: Sized  # LR pixels
     schedule: str
     sampling: str = ""
     degradation: str = ""  # makes LR on the fly, in place of reading it
     image_skip: bool = False
-    growth: float = 0  # for the networks that can grow
+    growth: Sized = 0  # for the networks that can grow
     every: int = 5000  # iterations between validations and between saves
     warm_start: bool = False  # from trained weights, which then decide the network's arguments
     own_images: bool = False  # in place of DIV2K
@@ -68,17 +74,17 @@ SWINIR = _basicsr_recipe("SwinIR on one GPU", 4, 48, 500000, "2e-4", HALVED_AT.f
 def fast_recipe(
     muon_rate: str,
     adam_rate: str,
-    length: int = 20000,
+    length: Sized = (20000, 15000),
     weight_decay: float = 0.1,
-    warmup: float = 0.05,
-    decay: float = 0.6,
+    warmup: Sized = (0.05, 0.02),
+    decay: Sized = (0.6, 0.8),
 ) -> Recipe:
     return Recipe(
         "the fast recipe (docs/recipe.md)",
-        batch=8,
-        patch=32,
+        batch=(8, 32),
+        patch=(32, 64),
         schedule=f"""\
-  total_iter: {length}  # the whole schedule scales with this
+  total_iter: {sized(length)}  # the whole schedule scales with this
   total_minutes: ~  # or with this, which then replaces total_iter
   ema_decay: 0
   grad_clip: 1
@@ -90,11 +96,11 @@ def fast_recipe(
     weight_decay: {weight_decay}
   scheduler:
     type: WarmupDecayLR
-    warmup: {warmup}
-    decay: {decay}""",
+    warmup: {sized(warmup)}
+    decay: {sized(decay)}""",
         sampling="    crop_candidates: 3  # each sample is the most detailed of this many crops\n",
         image_skip=True,
-        growth=0.7,
+        growth=(0.7, 0.4),
         every=1000,
     )
 
@@ -111,6 +117,7 @@ def for_photos(fast: Recipe) -> Recipe:
 
 FAST = fast_recipe("3e-3", "1e-3")
 FAST_SEPARABLE = fast_recipe("8e-3", "3e-3")  # depthwise and 1x1 convs have few inputs, and so large weights
+FAST_STACK = fast_recipe("2e-3", "1e-3")  # with no residual paths, each conv's step reaches the result in full
 PHOTO = for_photos(FAST)
 LONG = replace(
     fast_recipe("1.5e-3", "5e-4", length=500000, warmup=0.01, decay=0.8),

@@ -5,11 +5,12 @@ import sys
 import yaml
 
 from drffn_arch.plugin import registries
-from drffn_arch.plugin.generator.recipes import Recipe
+from drffn_arch.plugin.generator.recipes import Recipe, sized
 from drffn_arch.plugin.options import Options
 
 BENCHMARKS = {"Set5": False, "Set14": False, "BSD100": True, "Urban100": True, "Manga109": True}  # name: optional
 COMMENTS = {("RCAN", "res_scale"): "at 1, its 200 blocks diverge at this rate"}
+BY_DEVICE = "\nsized_for: ~  # cpu or gpu picks one side of each {cpu: ..., gpu: ...} below; by default the device does"
 FROM_CHECKPOINT = "# Arguments that are not given here are taken from the checkpoint.\n"
 
 
@@ -87,20 +88,21 @@ def _data(recipe: Recipe, scale: int) -> tuple[str, str]:
 
 def train_file(name: str, network: Options, scale: int, recipe: Recipe, weights: str | None) -> str:
     train_set, val_sets = _data(recipe, scale)
-    growth = f"  growth: {recipe.growth}  # begin with one DRFFM, and have them all from this share of the run on\n"
+    growth = f"  growth: {sized(recipe.growth)}  # begin with one DRFFM, and have all from this share of the run on\n"
+    by_device = BY_DEVICE * isinstance(recipe.batch, tuple)
     start = f"{_yaml(weights)}  # a shipped name, a checkpoint or an experiment folder" if weights else ""
     return f"""\
 # Trains {name} with {recipe.summary}.
-{general(name, scale, network, recipe.model_type)}
+{general(name, scale, network, recipe.model_type)}{by_device}
 
 datasets:
   train:
 {train_set}
-    gt_size: {recipe.patch * scale}  # {recipe.patch}x{recipe.patch} LR patches
+    gt_size: {sized(recipe.patch, scale)}  # the side of an HR patch, which is {scale} times the LR patch's
     use_hflip: true
     use_rot: true
 {recipe.sampling}\
-    total_batch_size: {recipe.batch}  # divided among the ranks
+    total_batch_size: {sized(recipe.batch)}  # divided among the ranks
     batch_size_per_gpu: ~  # a number here replaces total_batch_size
     num_worker_per_gpu: auto  # from the number of cores
 {val_sets}

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from drffn_arch.errors import UserError
-from drffn_arch.plugin.options import Options, agreement, locations, network_trial, reading, relocation, schema
+from drffn_arch.plugin.options import Options, agreement, locations, network_trial, reading, relocation, schema, sizing
 
 
 def load_options(
@@ -18,6 +18,7 @@ def load_options(
             relocation.relocate(opt, file)
         for override in overrides:
             reading.apply_override(opt, override)
+        sizing.choose(opt, root, auto_resume)
         schema.check(opt, is_train)
         notes = agreement.check(opt, is_train)
     notes += locations.locate_data(opt, root)

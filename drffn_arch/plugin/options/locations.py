@@ -12,7 +12,7 @@ from drffn_arch.plugin.weights import adopt_recorded_arguments
 ROOTS = ("dataroot_gt", "dataroot_lq")
 
 
-def _absolute(name: str, root: Path) -> Path:
+def absolute(name: str, root: Path) -> Path:
     """From the current folder, as in stock BasicSR; or from the root, so that a command works in any folder."""
     given = Path(name).expanduser()
     return (root / given if not given.exists() and (root / given).exists() else given).absolute()
@@ -20,7 +20,7 @@ def _absolute(name: str, root: Path) -> Path:
 
 def _basicsr_layout(gt: Path, root: Path, scale: int) -> list[Path]:
     """Where BasicSR's own download of a benchmark keeps what we expect under HR/ and LR_bicubic/."""
-    return [_absolute(str(gt.parent / name), root) for name in ("GTmod12", f"LRbicx{scale}")]
+    return [absolute(str(gt.parent / name), root) for name in ("GTmod12", f"LRbicx{scale}")]
 
 
 def _remedy(phase: str, dataset: Options, gt: Path, scale: int) -> str:
@@ -42,7 +42,7 @@ def locate_data(opt: Options, root: Path) -> list[str]:
     notes, missing = [], []
     for phase, dataset in list(opt["datasets"].items()):
         given = {key: dataset[key] for key in (*ROOTS, "meta_info_file") if key in dataset}
-        paths = {key: _absolute(name, root) for key, name in given.items()}
+        paths = {key: absolute(name, root) for key, name in given.items()}
         absent = [given[key] for key, path in paths.items() if not path.exists()]
         dataset |= {key: str(path) for key, path in paths.items() if path.exists()}
         if dataset["type"] not in LISTED_TYPES:
@@ -75,7 +75,7 @@ def locate_weights(opt: Options, root: Path, is_train: bool, auto_resume: bool) 
     path, given = opt["path"], opt["path"].get("pretrain_network_g")
     for key, name in path.items():
         if name and (key.startswith("pretrain_network") or key in ("resume_state", "experiments_root", "results_root")):
-            path[key] = str(_absolute(name, root))
+            path[key] = str(absolute(name, root))
     path.setdefault("param_key_g", "params_ema")
     if "network_g" not in opt or (is_train and not given):
         return

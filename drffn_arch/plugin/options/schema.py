@@ -40,7 +40,7 @@ TOP_LEVEL = (
     | keys(a_section, "datasets network_g path train val logger tuning dist_params")
     | keys(flag, "find_unused_parameters save_img")
     | {"scale": count, "num_gpu": one_of("auto", otherwise=natural), "crop_border": natural}
-    | {"manual_seed": number(0, 2**31, whole=True), "imports": list_of(text)}
+    | {"manual_seed": number(0, 2**31, whole=True), "imports": list_of(text), "sized_for": one_of("cpu", "gpu")}
 )
 SECTIONS = {
     "path": keys(text, "pretrain_network_g param_key_g resume_state experiments_root results_root")

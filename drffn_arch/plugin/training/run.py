@@ -68,7 +68,8 @@ class Run:
 
     def position(self) -> Options:
         """What a training state needs, beyond BasicSR's own content, for the run to continue exactly."""
-        return {name: getattr(self, name) for name in ("seed", "samples", "seconds", "skipped", "origin")}
+        counts = {name: getattr(self, name) for name in ("seed", "samples", "seconds", "skipped", "origin")}
+        return counts | {"sized_for": self.checked.get("sized_for")}
 
     def resume_at(self, iteration: int, position: Options) -> None:
         """`position` is empty for a state that stock BasicSR wrote."""

@@ -20,7 +20,9 @@ from drffn_arch.studies.training.definition import Changes, Study
 # What a study sets itself, so that it is the same for all variants.
 RESERVED = ("name", "manual_seed", "train:total_iter", "train:total_minutes", "path:experiments_root")
 # Options that may change while a study is under way, as they leave the weights alone.
-HARMLESS = re.compile(r"imports|(logger|val|datasets:val\w*|dist_params):.*|.*:(num_worker_per_gpu|micro_batch_size)")
+HARMLESS = re.compile(
+    r"imports|sized_for|(logger|val|datasets:val\w*|dist_params):.*|.*:(num_worker_per_gpu|micro_batch_size)"
+)
 LOG_LINES = 20  # the fewest that a run prints, for its curve
 
 
@@ -56,6 +58,11 @@ class Trial:
 
 def plan(study: Study, forced: Sequence[str], folder: Path) -> list[Trial]:
     """Seed by seed, so that a study that is stopped early has compared all the variants."""
+    if any(
+        folder.glob("experiments/*/training_states/*.state")
+    ):  # on any device, it keeps the sizes that it began with
+        earlier = [reading.read_options(file).get("sized_for") for file in folder.glob("options/*.yml")]
+        forced = [f"sized_for={'gpu' if 'gpu' in earlier else 'cpu'}", *forced]
     options = {}
     slugs: dict[str, str] = {}
     for variant, changes in study.variants.items():

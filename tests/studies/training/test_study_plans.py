@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from drffn_arch import processes
 from drffn_arch.errors import UserError
+from drffn_arch.network import hardware
 from drffn_arch.studies.training.definition import read_study
 from drffn_arch.studies.training.planning import plan
 
@@ -88,3 +90,16 @@ def test_mistakes_are_named_before_any_training(write_study, planned, fields, me
 def test_a_flag_that_would_do_nothing_is_refused(write_study):
     with pytest.raises(UserError, match="--scale 3 has no effect"):
         read_study(write_study(), scale=3)
+
+
+def test_a_study_that_has_begun_keeps_its_sizes_on_another_device(here, planned, monkeypatch):
+    def first():
+        return planned("baselines", only=["DRFFN"], seeds=[0])[0]
+
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
+    trial = first()
+    for file in (trial.option_file, trial.experiment / "training_states/1.state"):
+        file.parent.mkdir(parents=True)
+        file.write_text(yaml.safe_dump(trial.options))
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 0)
+    assert first().options["datasets"]["train"]["total_batch_size"] == 32

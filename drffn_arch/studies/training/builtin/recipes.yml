@@ -1,4 +1,4 @@
-# Stock BasicSR beside the fast recipe, at equal time. The batches suit a CPU: on a GPU, copy this file and raise them.
+# Stock BasicSR beside the fast recipe, at equal time. The stock batches suit a CPU: on a GPU, raise them in a copy.
 minutes: 30
 seeds: [0]
 baseline: EDSR-baseline stock
