@@ -31,6 +31,7 @@ MODELS = ("drffn-x4", "drffn-l-x4")
 SMALL, LARGE = [(64, 64), (320, 180)], [(960, 540), (1920, 1080)]  # width, height
 CUDA = bool(hardware.gpu_count())
 DRFFN = [sys.executable, "-m", "drffn_arch"]
+REAL_ESRGAN = "Real-ESRGAN's general network, plain"
 ONNX_FILE = "exported.onnx"
 
 
@@ -44,6 +45,7 @@ def measure(quick: bool) -> Iterator[Comparison]:
             for size in SMALL + LARGE[-1:] * CUDA if quick else SMALL + LARGE:
                 others = ["fp32", *["openvino"] * with_openvino] if model == MODELS[0] else []
                 yield from one_image(folder, model, size, ["plain", "autocast", PRODUCT, *others])
+        yield from one_image(folder, "drffn-photo-x4", SMALL[-1], [MODELS[0], REAL_ESRGAN, PRODUCT])
         yield from png_files(folder, "of 12 sizes", [(200 + 13 * i, 240 - 7 * i) for i in range(12)])
         if CUDA:
             yield from png_files(folder, "of 640x360", [(640, 360)] * 24)
@@ -126,18 +128,16 @@ def png_files(folder: Path, kind: str, sizes: list[tuple[int, int]]) -> Iterator
         yield Comparison(f"{model}, {len(sizes)} PNG files {kind}", "s", compare(Upscaler(model)))
 
 
-def large_photo(
-    folder: Path, sizes: tuple[tuple[int, int], ...] = ((2000, 1500), (4000, 3000))
-) -> Iterator[Comparison]:
-    for width, height in sizes:
-        write_image(folder / "photo.png", photo(width, height))
+def large_photo(folder: Path) -> Iterator[Comparison]:
+    for suffix, scale in (("jpg", 2), ("png", 4)):
+        write_image(folder / f"photo.{suffix}", photo(4000, 3000))
         start = time.perf_counter()
-        command = [*DRFFN, "upscale", "photo.png", "-o", "poster.png", "--overwrite"]
+        command = [*DRFFN, "upscale", f"photo.{suffix}", "-o", f"poster.{suffix}", "--scale", str(scale)]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0) if sys.platform != "win32" else (0, process.wait(), None)
         if status:
             raise subprocess.CalledProcessError(status, command)
-        case = f"drffn upscale, {width}x{height} PNG to PNG"
+        case = f"drffn upscale, a 4000x3000 {suffix} at x{scale}"
         yield Comparison(case, "s", {PRODUCT: time.perf_counter() - start})
         if usage:
             peak = usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
@@ -148,6 +148,14 @@ def _contender(name: str, model: str, image: np.ndarray) -> Callable[[], object]
     """Only the product pays for going from 8-bit pixels on the host and back."""
     if name in (PRODUCT, "fp32"):
         return partial(Upscaler(model, precision="auto" if name == PRODUCT else name), image)
+    device = "cuda" if CUDA else "cpu"
+    if name in MODELS:
+        return partial(Upscaler(name), image)
+    if name == REAL_ESRGAN:
+        from drffn_arch.plugin.networks import build_registered
+
+        network = build_registered({"type": "SRVGGNetCompact", "num_conv": 32}, Path())
+        return waiting(network.to(device).eval().requires_grad_(False), image, device)
     if name == "openvino":
         os.environ["CI"] = "true"  # or importing it sends usage statistics
         import openvino
@@ -159,7 +167,6 @@ def _contender(name: str, model: str, image: np.ndarray) -> Callable[[], object]
     ours = load_model(model).network
     plain = PlainDRFFN("-l-" in model, name == "autocast", bool(ours.image_skip))
     plain.load_state_dict({key: value for key, value in ours.state_dict().items() if key != "_extra_state"})
-    device = "cuda" if CUDA else "cpu"
     return waiting(plain.to(device).eval().requires_grad_(False), image, device)
 
 

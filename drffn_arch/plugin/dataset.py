@@ -1,8 +1,7 @@
 """BasicSR's paired dataset, cropping before it converts."""
 
 import random
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -13,14 +12,9 @@ from basicsr.utils import bgr2ycbcr
 from torchvision.transforms.functional import normalize
 
 from drffn_arch.data.degradations import Bicubic, Degradation, parse_degradation
-from drffn_arch.data.image_reader import ImageReader, content_of
+from drffn_arch.data.image_reader import ImageReader
 from drffn_arch.imaging import mod_crop
 from drffn_arch.plugin.options import Options
-
-
-def content_reader(opt: Options, side: str) -> Callable[[str], bytes | memoryview]:
-    """What reads the "gt" or "lq" file or record that an entry of a paired dataset's `paths` names."""
-    return partial(content_of, opt[f"dataroot_{side}"])
 
 
 class PixelClient:

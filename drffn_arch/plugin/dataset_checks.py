@@ -18,13 +18,14 @@ from torch import Tensor
 from tqdm import tqdm
 
 from drffn_arch.data.degradations import Bicubic
+from drffn_arch.data.image_reader import content_of
 from drffn_arch.data.pairing import check_sizes, first_few
 from drffn_arch.errors import UserError
 from drffn_arch.imaging import ImageInfo, probe_image
 from drffn_arch.imaging.folders import noting
 from drffn_arch.imaging.resize import downscale
 from drffn_arch.plugin import registries
-from drffn_arch.plugin.dataset import FastPairedDataset, PixelClient, content_reader, to_unit_range
+from drffn_arch.plugin.dataset import FastPairedDataset, PixelClient, to_unit_range
 from drffn_arch.plugin.dataset_digest import digest_of, listed_files
 from drffn_arch.plugin.options import Options, network_trial, spelling
 from drffn_arch.plugin.options.schema import DATASET, LISTED_TYPES, SAMPLING
@@ -38,7 +39,7 @@ def _probe_pairs(dataset: Any) -> list[tuple[ImageInfo, ImageInfo]]:
 
     def probe(paths: dict[str, str], side: str) -> ImageInfo:
         root, path = opt[f"dataroot_{side}"], paths[f"{side}_path"]
-        return probe_image(content_reader(opt, side)(path), f"{path} in {root}" if root.endswith(".lmdb") else path)
+        return probe_image(content_of(root, path), f"{path} in {root}" if root.endswith(".lmdb") else path)
 
     def check(paths: dict[str, str]) -> tuple[ImageInfo, ImageInfo]:
         gt = probe(paths, "gt")
