@@ -117,7 +117,7 @@ class _Request:
         except ModuleNotFoundError as error:
             raise UserError(
                 f"there is no metric {self.name}: choose from {', '.join(names)}, or --import your own. "
-                "For LPIPS, DISTS and others: pip install 'drffn-arch[metrics]'"
+                "For LPIPS, DISTS and others: pip install pyiqa"
             ) from error
         configs = importlib.import_module("pyiqa.default_model_configs").DEFAULT_CONFIGS
         if name not in configs:

@@ -78,7 +78,7 @@ def test_the_users_own_metrics_are_called_as_validation_calls_them(rank, save_dr
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--metrics", "lpips"], r"choose from .*niqe.*drffn-arch\[metrics\]"),
+        (["--metrics", "lpips"], r"choose from .*niqe.*pip install pyiqa"),
         (["--metrics", "niqe,better=less"], "higher or lower"),
         (["--metrics", "psnr", "psnr,test_y_channel=false"], "label=NAME"),
         (["--metrics", "psnr,test_y_chanel=false,label=RGB"], "no setting test_y_chanel: choose .*test_y_channel"),
