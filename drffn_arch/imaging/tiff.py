@@ -6,6 +6,7 @@ damaged tiles with black. It decodes only the older codings that tifffile lacks,
 
 import io
 import logging
+from contextvars import ContextVar
 from typing import Any, BinaryIO
 
 import cv2
@@ -20,6 +21,17 @@ from drffn_arch.imaging.exif import in_dpi, read_exif
 from drffn_arch.imaging.opened import SEVERAL_FRAMES, Content, Opened, Unusable, stretch
 from drffn_arch.imaging.picture import ImageInfo, Picture
 
+_decoding = ContextVar("decoding", default=False)
+
+
+def _raise_errors(record: logging.LogRecord) -> bool:
+    """From 2027 on, tifffile fills a strip that ends early with black, and only logs an error."""
+    if _decoding.get() and record.levelno >= logging.ERROR:
+        raise EOFError
+    return True
+
+
+logging.getLogger("tifffile").addFilter(_raise_errors)
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its remarks on odd tags are no concern of the user's
 
 _GRAYS = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE
@@ -44,7 +56,7 @@ def open_tiff(content: Content) -> Opened:
             return vips.to_array(vips.load("tiff", content, **place))[..., : stored.channels]
         if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.dtype is None:
             raise Unusable("is a TIFF with a rare compression or depth: save it with Deflate or LZW, in 8 or 16 bits")
-        planes = page.asarray(maxworkers=1).reshape(page.shaped)[:, 0]
+        planes = _decode_strictly(page).reshape(page.shaped)[:, 0]
         samples = np.moveaxis(planes, 0, 2).reshape(stored.height, stored.width, -1)
         colours = samples[..., : _COLOURS[space]]
         if space == PHOTOMETRIC.PALETTE:
@@ -62,6 +74,14 @@ def open_tiff(content: Content) -> Opened:
     dpi = in_dpi(page.resolution[0], page.resolution[1], page.resolutionunit) if "XResolution" in page.tags else None
     orientation = page.tags.valueof("Orientation") or read_exif({"xmp": page.tags.valueof("XMP")})[0]
     return Opened(stored, layers, orientation, profile, dpi)
+
+
+def _decode_strictly(page: Any) -> np.ndarray:
+    token = _decoding.set(True)
+    try:
+        return page.asarray(maxworkers=1)
+    finally:
+        _decoding.reset(token)
 
 
 def write_tiff(file: BinaryIO, picture: Picture, profile: bytes | None, xmp: bytes | None) -> None:

@@ -1,12 +1,15 @@
 import json
+import re
 
 import pytest
 import torch
+from skimage import data
 
 from drffn_arch.bench import recipe
 from drffn_arch.bench.plain import PlainDRFFN
 from drffn_arch.cli.bench import main
 from drffn_arch.errors import UserError
+from drffn_arch.imaging import write_image
 from drffn_arch.network import DRFFN, DRFFN_L
 
 
@@ -29,9 +32,10 @@ def test_the_result_file_holds_both_sides_of_each_ratio_and_is_kept(tmp_path):
         main(arguments)
 
 
-def test_the_race_against_the_peer_reports_both_sides(project, tmp_path, monkeypatch):
+def test_the_race_against_the_peer_reports_both_sides(tmp_path, monkeypatch):
+    write_image(tmp_path / "cat.png", data.chelsea()[:160, :160].copy())
     monkeypatch.setattr(recipe, "PEER_STEPS", 3)
     monkeypatch.setattr(recipe, "SHARES", [2])
-    main(["--recipe", str(project.data / "train_hr"), str(project.data / "val/HR"), "-o", str(tmp_path / "race.json")])
+    main(["--recipe", str(tmp_path), str(tmp_path), "-o", str(tmp_path / "race.json")])
     (result,) = json.loads((tmp_path / "race.json").read_text())["results"]
-    assert result["ratios"] == {"tuned peer": 0.5} and "past the peer's" in result["case"]
+    assert result["ratios"] == {"tuned peer": 0.5} and re.search(r"to \d\d\.\d\d dB, .* the peer's \d", result["case"])

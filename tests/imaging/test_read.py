@@ -260,7 +260,8 @@ def test_the_pngs_of_lmdbs_take_the_short_path(tmp_path):
 
 
 IN_A_NEW_PROCESS = """
-import io, os, resource, signal, sys
+import io, os, resource, signal, sys, warnings
+warnings.filterwarnings("ignore", ".*is multi-threaded")  # from Python 3.12 on; that the child works is what is tested
 from pathlib import Path
 import imagecodecs
 import numpy as np

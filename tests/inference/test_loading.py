@@ -75,7 +75,7 @@ def test_other_registered_networks_load_and_take_any_size(network, tmp_path):
 
     trained = build_network(network).eval()
     save_file(tmp_path / "net.pth", {"params": trained.state_dict()}, {"network": network, "scale": 2})
-    upscaler, x = Upscaler(tmp_path / "net.pth", device="cpu"), torch.rand(1, 3, 8, 12)
+    upscaler, x = Upscaler(tmp_path / "net.pth", device="cpu", precision="fp32"), torch.rand(1, 3, 8, 12)
     torch.testing.assert_close(upscaler(x), trained(x).clamp(0, 1))
     assert upscaler(x[..., :5, :7]).shape == (1, 3, 10, 14)
 
