@@ -22,7 +22,7 @@ Progress = Callable[[float], object]  # receives the fraction that is done
 MIN_TILE = 16
 CPU_TILE, CPU_TILE_FP32, MPS_TILE = 576, 400, 1536  # on a CPU, about 1 GiB at either precision
 LARGEST_PASS = 18 << 30  # bytes. Beyond about this, one map outgrows cuDNN's 32-bit indices
-SAMPLE = 100_000  # pixels, and up to twice as many where that is at most a third of the image
+SAMPLE = 100_000  # pixels, and twice as many for an image over five times that size
 
 
 class Span(NamedTuple):
@@ -65,7 +65,7 @@ def enlarge(engine: Engine, image: Tensor, tile: int | None, ensemble: bool, pro
     longest = max(image.shape[1:])
     if tile is None:
         tile = _automatic_tile(engine, image[0].numel())
-    tile, budget = min(tile or longest, longest), min(max(image[0].numel() // 3, SAMPLE), 2 * SAMPLE)
+    tile, budget = min(tile or longest, longest), SAMPLE * (2 if image[0].numel() > 5 * SAMPLE else 1)
     result = blank(image, *(side * engine.scale for side in image.shape[1:]))
     while True:
         try:
