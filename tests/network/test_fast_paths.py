@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from drffn_arch.network import DRFFN
-from drffn_arch.network.fast.cpu_kernels import CpuPReLU, use_cpu_kernels
+from drffn_arch.network.fast.cpu_kernels import CpuPReLU, SummedAverage, use_cpu_kernels
 from drffn_arch.network.fast.folding import fold_tail
 from drffn_arch.network.fast.guard import apply_checked
 
@@ -29,6 +29,12 @@ def test_values_and_gradients_are_the_plain_ones_borders_included(upscale, size,
     torch.testing.assert_close(*outputs)
     torch.testing.assert_close(*({name: p.grad for name, p in net.named_parameters()} for net in (plain, fast)))
     torch.testing.assert_close(plain.state_dict(), fast.state_dict(), check_stride=False)
+
+
+def test_a_pooled_gate_keeps_its_values_and_gradients():
+    gate = nn.Sequential(nn.Conv2d(3, 4, 1), nn.AdaptiveAvgPool2d(1), nn.Sigmoid())
+    assert apply_checked(gate, torch.rand(2, 3, 5, 7), {"kernels": use_cpu_kernels}) == ["kernels"]
+    assert type(gate[1]) is SummedAverage
 
 
 def noisy_network():

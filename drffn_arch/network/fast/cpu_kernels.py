@@ -71,6 +71,13 @@ def use_fast_variance(network: nn.Module) -> None:
                 layer.__class__ = FastVariance
 
 
+class SummedAverage(nn.AdaptiveAvgPool2d):
+    """Over the whole map. A sum's gradient is a view, where a mean's is written out, and in the wrong layout."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.sum((-2, -1), keepdim=True) / (x.shape[-2] * x.shape[-1])
+
+
 class SubsampledDepthwise(nn.Conv2d):
     """A stride-2 depthwise conv as every other pixel of a stride-1 one, whose backward has a far faster kernel."""
 
@@ -99,6 +106,8 @@ def use_cpu_kernels(network: nn.Module) -> None:
     for name, layer in network.named_modules():
         if type(layer) is nn.PReLU:
             layer.__class__ = CpuPReLU
+        elif type(layer) is nn.AdaptiveAvgPool2d and layer.output_size in (1, (1, 1)):
+            layer.__class__ = SummedAverage
         elif type(layer) is nn.Conv2d and layer.stride == (2, 2) and layer.groups == layer.in_channels > 1:
             layer.__class__ = SubsampledDepthwise
         elif type(layer) is nn.Sequential and name != "upsample":  # that one is folded
