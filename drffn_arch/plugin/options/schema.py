@@ -35,12 +35,13 @@ def keys(kind: Kind, names: str) -> Keys:
     return dict.fromkeys(names.split(), kind)
 
 
+DEVICES = ("cpu", "gpu")
 TOP_LEVEL = (
     keys(text, "name model_type suffix")
     | keys(a_section, "datasets network_g path train val logger tuning dist_params")
     | keys(flag, "find_unused_parameters save_img")
     | {"scale": count, "num_gpu": one_of("auto", otherwise=natural), "crop_border": natural}
-    | {"manual_seed": number(0, 2**31, whole=True), "imports": list_of(text), "sized_for": one_of("cpu", "gpu")}
+    | {"manual_seed": number(0, 2**31, whole=True), "imports": list_of(text), "sized_for": one_of(*DEVICES)}
 )
 SECTIONS = {
     "path": keys(text, "pretrain_network_g param_key_g resume_state experiments_root results_root")

@@ -9,8 +9,7 @@ from drffn_arch.inference.checkpoints import load_file
 from drffn_arch.network import hardware
 from drffn_arch.plugin.options import Options
 from drffn_arch.plugin.options.locations import absolute
-
-DEVICES = ("cpu", "gpu")
+from drffn_arch.plugin.options.schema import DEVICES
 
 
 def _choices(block: Options) -> Iterator[tuple[Options, str]]:

@@ -58,9 +58,7 @@ class Trial:
 
 def plan(study: Study, forced: Sequence[str], folder: Path) -> list[Trial]:
     """Seed by seed, so that a study that is stopped early has compared all the variants."""
-    if any(
-        folder.glob("experiments/*/training_states/*.state")
-    ):  # on any device, it keeps the sizes that it began with
+    if any(folder.glob("experiments/*/training_states/*.state")):  # it keeps the sizes that it began with
         earlier = [reading.read_options(file).get("sized_for") for file in folder.glob("options/*.yml")]
         forced = [f"sized_for={'gpu' if 'gpu' in earlier else 'cpu'}", *forced]
     options = {}
