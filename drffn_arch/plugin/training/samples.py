@@ -88,7 +88,7 @@ def choose_loader_options(run: Run) -> None:
     workers = train_set["num_worker_per_gpu"]
     if workers == "auto":  # a GPU's step needs one core, and a CPU's nearly all
         cores = hardware.cores() // int(os.environ.get("LOCAL_WORLD_SIZE", max(run.opt["num_gpu"], 1)))
-        workers = max(min(cores - 1, MOST_WORKERS) if device == "cuda" else cores // 8, int(cores > 1))
+        workers = max(min(cores - 1, MOST_WORKERS), 1) if device == "cuda" else max(cores // 8, int(cores > 1))
     workers = min(workers, hardware.cores())
     train_set.update(num_worker_per_gpu=workers, persistent_workers=False)
     train_set.setdefault("pin_memory", device == "cuda")

@@ -60,7 +60,8 @@ def test_the_log_says_when_the_run_waits_for_its_loader(project, slow, lines):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "cores", "ranks", "workers"), [(0, 1, 1, 0), (0, 2, 1, 1), (1, 8, 1, 7), (1, 32, 8, 3), (1, 96, 1, 12)]
+    ("gpus", "cores", "ranks", "workers"),
+    [(0, 1, 1, 0), (0, 2, 1, 1), (1, 2, 2, 1), (1, 8, 1, 7), (1, 32, 8, 3), (1, 96, 1, 12)],
 )
 def test_the_workers_follow_the_cores(monkeypatch, gpus, cores, ranks, workers):
     monkeypatch.setattr("drffn_arch.network.hardware.cores", lambda: cores)
