@@ -13,10 +13,13 @@ class RMSELoss(nn.Module):
 
     Args:
         luma: For RGB, the share of the squared error that is taken on brightness alone.
+        reduction: Only "mean". BasicSR's option files state it, and so need no other edit than the loss's type.
     """
 
-    def __init__(self, loss_weight: float = 1.0, luma: float = 0.7) -> None:
+    def __init__(self, loss_weight: float = 1.0, luma: float = 0.7, reduction: str = "mean") -> None:
         super().__init__()
+        if reduction != "mean":
+            raise ValueError(f"RMSELoss has only the reduction mean, not {reduction}")
         if not 0 <= luma < 1:
             raise ValueError(f"luma must be at least 0 and below 1, not {luma}")
         self.loss_weight, self.luma = loss_weight, luma

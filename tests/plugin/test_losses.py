@@ -16,6 +16,12 @@ def test_an_error_of_colour_alone_counts_for_less():
     assert weighted == pytest.approx(even / 2, abs=1e-3)
 
 
+def test_it_takes_the_reduction_that_option_files_state():
+    assert RMSELoss(reduction="mean")(torch.ones(2, 1, 2, 2), torch.zeros(2, 1, 2, 2)) == pytest.approx(1, abs=1e-3)
+    with pytest.raises(ValueError, match="only the reduction mean"):
+        RMSELoss(reduction="sum")
+
+
 def test_a_perfect_result_has_a_gradient_of_zero():
     x = torch.rand(1, 3, 4, 4, requires_grad=True)
     assert not torch.autograd.grad(RMSELoss()(x, x.detach()), x)[0].any()

@@ -48,6 +48,12 @@ def test_a_file_as_people_write_it_equals_the_clean_one(project, edit):
     assert type(written["train"]["total_iter"]) is int
 
 
+def test_null_removes_the_keys_of_a_type_that_was_replaced(project):
+    changes = {"train:optim_g": {"type": "Muon", "lr": 1e-3, "adam_lr": 1e-4, "momentum": 0.9}}
+    overrides = [f"train:optim_g:{each}" for each in ("type=Adam", "adam_lr=null", "momentum=null")]
+    assert load(project, *overrides, changes=changes)["train"]["optim_g"] == {"type": "Adam", "lr": 1e-3}
+
+
 def test_aliases_do_not_share_an_object(project):
     opt = load(
         project,
@@ -77,6 +83,7 @@ def test_overrides_are_typed_and_names_stay_text(project):
     [
         ("val:metrics:psnr:test_y_chanel=true", "'val:metrics:psnr:test_y_chanel'.*'test_y_channel'"),
         ("train:total_itr=5", "nearest valid one is 'total_iter'"),
+        ("train:optim_g:weight_dekay=null", "'weight_decay'"),
         ("train:lr=1e-3", "unknown key 'train:lr'"),
         ("datasets:train:batch_size=4", "nearest valid one is '.*batch_size"),
         ("datasets:trian:gt_size=4", "nearest valid one is 'train'"),

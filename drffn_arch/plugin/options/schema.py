@@ -91,6 +91,8 @@ def _check_keys(where: str, block: Options, known: Keys, listed: bool = True, ne
                 block[key] = known[key](value)
             except ValueError as error:
                 raise UserError(f"{where}{key} must be {error}, not {value!r}") from error
+        elif listed and value is None and not nearest(key, known, 0.8):  # another type's key, which the user removed
+            del block[key]
         elif listed and not str(key).startswith("_"):
             meant = nearest(key, known, 0.5)
             hint = f"the nearest valid one is '{meant}'" if meant else "the type that this belongs to does not read it"
