@@ -153,8 +153,10 @@ def test_nothing_is_executed(project):
 
 def test_missing_data_gets_one_message_with_the_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(UserError, match=r"drffn prepare div2k .*\n.*drffn prepare benchmark .* -o datasets/Set5"):
+    with pytest.raises(UserError, match=r"drffn prepare div2k .*\n.*drffn prepare benchmarks Set5 -o datasets "):
         load_options(REPOSITORY / "options/train_DRFFN_x4.yml", [], tmp_path, is_train=True)
+    with pytest.raises(UserError, match=r"drffn prepare benchmark FOLDER\w+ -o mine "):
+        load_options(REPOSITORY / "options/train_DRFFN_x4.yml", ["datasets:val:dataroot_gt=mine/HR"], tmp_path, True)
 
 
 def test_basicsrs_benchmark_layout_stands_in(project):

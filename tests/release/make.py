@@ -1,4 +1,4 @@
-"""Made the folder 0.1.0/, from generated images. Run it with that release installed, as `python make.py FOLDER`.
+"""Makes a release's folder from generated images. Run it with that release installed, as `python make.py VERSION`.
 
 The files record where they were made, so the work is done in PROJECT, which must not exist.
 """

@@ -1,4 +1,4 @@
-"""The files that release 0.1.0 wrote (see make.py) open whole, and its runs continue as it continued them."""
+"""The files that each release wrote (see make.py) open whole, and its runs continue as it continued them."""
 
 import json
 import shutil
@@ -15,15 +15,24 @@ from drffn_arch.data import prepare_training_set
 from drffn_arch.data.lmdb_reader import read_record
 from drffn_arch.data.records import view_record
 
-RELEASE = Path(__file__).with_name("0.1.0")
 RUNS = ["adam", "muon", "edsr_skip"]
-ROWS = {row["name"]: row for row in json.loads((RELEASE / "results/results.json").read_text())["boards"][0]["rows"]}
+
+
+@pytest.fixture(params=["0.1.0", "0.2.0"])
+def release(request):
+    return Path(__file__).with_name(request.param)
+
+
+def psnrs(results):
+    """As the file holds them: a number in format 1, and a section from format 2 on."""
+    scores = {row["name"]: row["scores"]["val"]["psnr"] for row in json.loads(results.read_text())["boards"][0]["rows"]}
+    return {name: score["mean"] if isinstance(score, dict) else score for name, score in scores.items()}
 
 
 @pytest.fixture
-def old(tmp_path, monkeypatch):
+def old(release, tmp_path, monkeypatch):
     """A copy of the release's project, as if it had been made here."""
-    root = shutil.copytree(RELEASE, tmp_path / "old")
+    root = shutil.copytree(release, tmp_path / "old")
     for file in root.glob("experiments/*/resolved.yml"):
         file.write_text(file.read_text().replace("/tmp/project", str(root)))
     monkeypatch.chdir(root)
@@ -39,10 +48,10 @@ def weights(root, run, iteration):
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_a_run_continues_as_the_release_continued_it(old, run):
+def test_a_run_continues_as_the_release_continued_it(release, old, run):
     (old / f"experiments/{run}/models/net_g_8.pth").unlink()
     Job("train", old, ["-opt", f"experiments/{run}/resolved.yml", "--auto_resume"]).succeeds()
-    start, expected, resumed = weights(RELEASE, run, 4), weights(RELEASE, run, 8), weights(old, run, 8)
+    start, expected, resumed = weights(release, run, 4), weights(release, run, 8), weights(old, run, 8)
     assert resumed.keys() == expected.keys()
     for key in expected:  # against the way travelled. Muon orthogonalises in bf16, which processors round differently
         error = (resumed[key] - expected[key]).norm() / (expected[key] - start[key]).norm()
@@ -52,9 +61,8 @@ def test_a_run_continues_as_the_release_continued_it(old, run):
 def test_checkpoints_and_the_export_score_as_they_did(old, without_charts):
     entries = [f"{run}=experiments/{run}" for run in RUNS] + ["export=adam.safetensors"]
     leaderboard.main(["val", "-o", "new", "--size", "8x8", "--device", "cpu", "-e", *entries])
-    rows = json.loads((old / "new/results.json").read_text())["boards"][0]["rows"]
-    expected = {name: row["scores"]["val"]["psnr"] for name, row in (ROWS | {"export": ROWS["adam"]}).items()}
-    assert {row["name"]: row["scores"]["val"]["psnr"]["mean"] for row in rows} == pytest.approx(expected, abs=0.005)
+    expected = psnrs(old / "results/results.json")
+    assert psnrs(old / "new/results.json") == pytest.approx(expected | {"export": expected["adam"]}, abs=0.005)
 
 
 def test_the_lmdb_holds_its_images_and_is_not_made_again(old):
@@ -71,4 +79,4 @@ def test_the_results_are_redrawn(old):
     leaderboard.main(["--redraw", "results/results.json", "-o", "new"])
     page, table = (old / "new/report.html").read_text(), (old / "new/table.md").read_text()
     assert "Training loss" in page and "data:image/png" in page
-    assert all(f"{row['scores']['val']['psnr']:.3f}" in table for row in ROWS.values())
+    assert all(f"{psnr:.3f}" in table for psnr in psnrs(old / "results/results.json").values())

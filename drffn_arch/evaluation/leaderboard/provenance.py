@@ -28,6 +28,8 @@ def describe(model: Model, data_names: dict[str, str]) -> str:
         facts.append(f"trained for {iteration:,} iterations" + f" on {name}" * bool(name))
     if degradation := data.get("degradation"):
         facts.append(f"with {degradation['type'] if isinstance(degradation, dict) else degradation} degradation")
+    if start := model.info.get("warm_start"):
+        facts.append(f"starting from the trained weights {start}")
     return printable(", ".join(facts + ["on Y alone, with bicubic colour"] * (model.channels == 1) + changes(model)))
 
 

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from drffn_arch.data.standard_sets import SETS
 from drffn_arch.errors import UserError
 from drffn_arch.plugin.networks import named_checkpoint
 from drffn_arch.plugin.options import Options
@@ -31,6 +32,8 @@ def _remedy(phase: str, dataset: Options, gt: Path, scale: int) -> str:
 
 def _prepare_command(phase: str, gt: Path, scale: int) -> str:
     folder = shlex.quote(str(gt.parent))
+    if phase != "train" and gt.name == "HR" and gt.parent.name in SETS:
+        return f"drffn prepare benchmarks {gt.parent.name} -o {shlex.quote(str(gt.parent.parent))} --scale {scale}"
     if phase != "train":
         return f"drffn prepare benchmark FOLDER_OF_HR_IMAGES -o {folder} --scale {scale}"
     source = "div2k" if gt.name.startswith("DIV2K_train") else "train FOLDER_OF_PHOTOS"

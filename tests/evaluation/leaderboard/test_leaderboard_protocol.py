@@ -112,7 +112,7 @@ def test_a_run_that_changed_under_way_or_since_says_so(rank, save_drffn):
     weights = {"params": save_drffn("a.pth").state_dict()}
     data = {"name": "photos", "digest": "1a2b3c4d5e"}
     code = code_digest(load_model("a.pth").network)
-    save_file(Path("same.pth"), weights, {"iteration": 9, "data": data, "code": code})
+    save_file(Path("same.pth"), weights, {"iteration": 9, "data": data, "code": code, "warm_start": "a.pth"})
     save_file(Path("data.pth"), weights, {"iteration": 9, "data": data | {"name": "mine", "changed_at": [4]}})
     save_file(Path("code.pth"), weights, {"code": "another", "code_changed_at": [2000]})
     results = rank("val", "-e", "same.pth", "data.pth", "code.pth")
@@ -122,3 +122,4 @@ def test_a_run_that_changed_under_way_or_since_says_so(rank, save_drffn):
         "code was trained with other code for its network than it is scored with.",
     ]
     assert all("on photos (fingerprint 1a2b3c4d)" in row.source for row in results.boards[0].rows[1:3])
+    assert [row.name for row in results.boards[0].rows if "the trained weights a.pth" in row.source] == ["same"]
