@@ -3,10 +3,13 @@
 import argparse
 from pathlib import Path
 
+import torch
+
 from drffn_arch import processes
 from drffn_arch.data.pairing import require_images
 from drffn_arch.errors import UserError, hide_tracebacks
-from drffn_arch.inference.export import export
+from drffn_arch.inference.export import export_safetensors
+from drffn_arch.inference.loading import load_model
 from drffn_arch.inference.names import SHIPPED
 from drffn_arch.studies.training.conduct import ECHO
 
@@ -41,6 +44,13 @@ def start_of(name: str, folder: Path, from_shipped: bool) -> Path | None:
     return trained if trained.exists() else SHIPPED[trained.stem]
 
 
+@torch.no_grad()
+def average(trained: torch.nn.Module, start: torch.nn.Module) -> None:
+    """Small batches add noise to well-trained weights. Going halfway back removes more noise than gain."""
+    for name, weight in trained.named_parameters():
+        weight.lerp_(start.get_parameter(name), 0.5)
+
+
 def train(name: str, minutes: float, args: argparse.Namespace) -> None:
     scale, target = int(name[-1]), args.out / f"{name}.safetensors"
     if target.exists():
@@ -59,7 +69,10 @@ def train(name: str, minutes: float, args: argparse.Namespace) -> None:
     option_file = OPTION_FILES[name[:-3]].format(scale)
     command = processes.command("train", option_file, overrides, "--auto_resume", ranks=args.ranks)
     processes.run(command + args.force_yml, args.out, ECHO)
-    export(str(args.out / f"experiments/{name}/models/net_g_latest.pth"), target, None, "fp16", overwrite=False)
+    model = load_model(args.out / f"experiments/{name}/models/net_g_latest.pth")
+    if args.average:
+        average(model.network, load_model(name).network)
+    export_safetensors(model, target, torch.float16)
     print(f"Wrote {target}")
 
 
@@ -71,11 +84,14 @@ def main() -> None:
     add("--hours", type=float, default=6, help="for all the runs together (default: %(default)s)")
     add("--only", nargs="+", choices=SHARES, default=SHARES, metavar="NAME", help="such as drffn-x4")
     add("--from-shipped", action="store_true", help="go on from the weights in the package")
+    add("--average", action="store_true", help="with --from-shipped, export the mean of those and the new weights")
     add("--patch", type=int, metavar="PIXELS", help="the side of the LR patches, at every scale")
     add("--ranks", type=int, default=1, metavar="N", help="train with torchrun on N processes")
     add("--force_yml", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="options for every run")
     add("-o", "--out", type=Path, default="experiments/weights", metavar="FOLDER", help="default: %(default)s")
     args = parser.parse_args()
+    if args.average and not args.from_shipped:
+        parser.error("--average needs --from-shipped")
     hide_tracebacks()
     shares = {name: share for name, share in SHARES.items() if name in args.only}
     args.out = args.out.absolute()

@@ -42,6 +42,13 @@ def test_a_network_is_warm_started_exported_in_fp16_and_not_trained_twice(script
     assert script(*flags) == []
 
 
+def test_the_average_lies_halfway_between_the_shipped_and_the_trained_weights(script, project):
+    script("--from-shipped", "--average", "--only", "drffn-l-x2", "--force_yml", "datasets:train:num_worker_per_gpu=0")
+    names = ["drffn-l-x2", project.root / "experiments/drffn-l-x2", project.root / "drffn-l-x2.safetensors"]
+    start, trained, mean = (load_model(name).network.conv_last.weight for name in names)
+    assert (mean - (start + trained) / 2).norm() < 0.1 * (trained - start).norm()
+
+
 def test_a_folder_of_two_sets_is_refused(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}_train_HR_sub.lmdb").mkdir()
