@@ -57,7 +57,7 @@ def test_the_commands_of_the_manuals_page(tmp_path, tiny_data):
         (tmp_path / name).write_text(text)
     for line in "".join(re.findall(r"```bash\n(.*?)```", PAGE, re.DOTALL)).splitlines():
         drffn(tmp_path, f"{line} {SHORTENED.get(line.split()[1], '')}".strip()).succeeds()
-    assert read_image(tmp_path / "big.png").pixels.shape == (192, 288, 3)
+    assert read_image(tmp_path / "by_vcanet.png").pixels.shape == (192, 288, 3)
     assert re.search(r"\| DRFFN \|.*\n\| VCANet \|", (tmp_path / "experiments/compare/table.md").read_text())
     for line in ("train -opt train_VCANet.yml", "export experiments/VCANet_x4_fast"):
         assert "add --import vca_net.py" in drffn(tmp_path, f"drffn {line}").refusal()
