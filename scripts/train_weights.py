@@ -71,7 +71,7 @@ def train(name: str, minutes: float, args: argparse.Namespace) -> None:
     processes.run(command + args.force_yml, args.out, ECHO)
     model = load_model(args.out / f"experiments/{name}/models/net_g_latest.pth")
     if args.average:
-        average(model.network, load_model(name).network)
+        average(model.network, load_model(SHIPPED[name]).network)
     export_safetensors(model, target, torch.float16)
     print(f"Wrote {target}")
 

@@ -84,6 +84,7 @@ def test_overrides_are_typed_and_names_stay_text(project):
         ("val:metrics:psnr:test_y_chanel=true", "'val:metrics:psnr:test_y_chanel'.*'test_y_channel'"),
         ("train:total_itr=5", "nearest valid one is 'total_iter'"),
         ("train:optim_g:weight_dekay=null", "'weight_decay'"),
+        ("train:weight_decay=null", "unknown key 'train:weight_decay'"),
         ("train:lr=1e-3", "unknown key 'train:lr'"),
         ("datasets:train:batch_size=4", "nearest valid one is '.*batch_size"),
         ("datasets:trian:gt_size=4", "nearest valid one is 'train'"),

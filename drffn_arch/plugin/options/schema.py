@@ -91,8 +91,6 @@ def _check_keys(where: str, block: Options, known: Keys, listed: bool = True, ne
                 block[key] = known[key](value)
             except ValueError as error:
                 raise UserError(f"{where}{key} must be {error}, not {value!r}") from error
-        elif listed and value is None and not nearest(key, known, 0.8):  # another type's key, which the user removed
-            del block[key]
         elif listed and not str(key).startswith("_"):
             meant = nearest(key, known, 0.5)
             hint = f"the nearest valid one is '{meant}'" if meant else "the type that this belongs to does not read it"
@@ -132,7 +130,11 @@ def _check_call(where: str, block: Any, types: Any, given: str = "", extra: Keys
         known |= dict.fromkeys(required, unquoted(0))
     known |= {name: ARGUMENTS[name] for name in defaults if name in ARGUMENTS and "lr_scheduler" in maker.__module__}
     known |= {"type": text} | (extra or {})
-    _check_keys(where, block, known, ours or not takes_more, " ".join(required))
+    listed = ours or not takes_more
+    for key in block.keys() - known if listed else ():
+        if block[key] is None and not nearest(key, known, 0.8):  # the user removed an argument of a replaced type
+            del block[key]
+    _check_keys(where, block, known, listed, " ".join(required))
     for key in block.keys() - known:
         spelling.refuse_near_miss(where, key, known.keys() - block)
 
